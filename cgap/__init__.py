@@ -1,0 +1,1 @@
+"""Source camera identification: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""The `cgap` command and the jobs behind it."""
