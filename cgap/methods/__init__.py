@@ -1,0 +1,1 @@
+"""Published methods that cgap is compared with: arrays in, arrays out."""
