@@ -1,0 +1,86 @@
+"""Check the references against each other, once grouping has shown what each one links to."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from cgap.grouping.comparison import LEAST_SHARE, Comparison, compare, plain_score
+from cgap.grouping.fingerprint import Fingerprint, Member
+from cgap.grouping.linking import Linker, merge
+from cgap.residuals.cells import TURNS
+
+# Two references disagree when they fall this many standard deviations short of a true pair.
+SHORTFALL = 4.5
+LEAST_CERTAINTY = 0.3
+# Photos of one camera are mostly stored the same way up.
+UPRIGHT_BONUS = 2.5
+
+
+def contradicts(score: np.ndarray | float, expected: np.ndarray | float) -> np.ndarray:
+    return np.logical_and(score < LEAST_SHARE * expected, expected - score > SHORTFALL)
+
+
+def enrol_cameras(linker: Linker) -> None:
+    """Mark disputed references, then pool each camera's others into one fingerprint."""
+    holders = [held for held in linker.fingerprints if held.references]
+    disputed = set()
+    for camera, parts in _by_camera(holders).items():
+        for part in _outvoted(camera, parts):
+            disputed |= {member for member in part.references if member.camera == camera}
+    enrolled = [_mark(holder, disputed) for holder in holders]
+    for camera in _by_camera(enrolled):
+        parts = sorted((held for held in enrolled if camera in held.cameras), key=lambda f: -f.size)
+        pooled = parts[0]
+        for part in parts[1:]:
+            pooled = replace(merge(part, pooled, _align(part, pooled), linker.round), pooled=True)
+        enrolled = [held for held in enrolled if held not in parts] + [pooled]
+    linker.exchange(holders, enrolled)
+
+
+def without_disputed(fingerprint: Fingerprint) -> Fingerprint:
+    """A camera's fingerprint rests on no disputed reference, and stands as its first one does."""
+    if fingerprint.cameras:
+        members = tuple(member for member in fingerprint.members if not member.disputed)
+        if not any(member.counted for member in members):
+            members = (replace(members[0], counted=True), *members[1:])
+        fingerprint = replace(fingerprint, members=members)
+    anchor = min(fingerprint.references or fingerprint.members, key=lambda member: member.path)
+    return fingerprint.turned(anchor.turn)
+
+
+def _by_camera(holders: Sequence[Fingerprint]) -> dict[str, list[Fingerprint]]:
+    parts = defaultdict(list)
+    for holder in holders:
+        for camera in holder.cameras:
+            parts[camera].append(holder)
+    return dict(sorted(parts.items()))
+
+
+def _outvoted(camera: str, parts: Sequence[Fingerprint]) -> list[Fingerprint]:
+    """The parts whose references have no majority over those that contradict them."""
+    votes = np.array([max(sum(m.camera == camera for m in part.counted), 1) for part in parts])
+    opposed = np.zeros((len(parts), len(parts)), bool)
+    for a, b in combinations(range(len(parts)), 2):
+        if len(parts[a].counted) + len(parts[b].counted) > 2:
+            found = _align(parts[a], parts[b])
+            if found.certainty > LEAST_CERTAINTY and contradicts(found.score, found.expected):
+                opposed[a, b] = opposed[b, a] = True
+    # Parts that cannot be checked against each other side together against a common opponent.
+    allied = (opposed @ opposed) & ~opposed
+    lost = opposed.any(axis=1) & (allied @ votes <= opposed @ votes)
+    return [part for part, has_lost in zip(parts, lost, strict=True) if has_lost]
+
+
+def _align(first: Fingerprint, second: Fingerprint) -> Comparison:
+    upright = (second.references[0].turn - first.references[0].turn) % TURNS
+    scores = [plain_score(first, second, turn) for turn in range(TURNS)]
+    scores[upright] += UPRIGHT_BONUS
+    return compare(first, second, int(np.argmax(scores)))
+
+
+def _mark(holder: Fingerprint, disputed: set[Member]) -> Fingerprint:
+    members = tuple(replace(m, disputed=True) if m in disputed else m for m in holder.members)
+    return replace(holder, members=members)

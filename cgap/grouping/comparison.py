@@ -1,0 +1,132 @@
+"""Compare two fingerprints under the rules of evidence."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from cgap.grouping.fingerprint import Fingerprint, cell_products, in_frame
+from cgap.grouping.patterns import find_patterns
+from cgap.grouping.strength import NULL_VARIANCE, expected_strength
+from cgap.grouping.takes import Repeat, find_repeats
+from cgap.residuals.cells import CELL_PIXELS, block_sums, to_square
+
+# Two bodies of one model share about this much of their pattern.
+SAME_MODEL_SHARE = 0.15
+# A link needs this share of the score that a true pair would reach...
+LEAST_SHARE = 0.35
+# ...and this many standard deviations more than a second body would.
+ABOVE_SAME_MODEL = 4.75
+MOST_LEFTOVER = 4.0
+# The full comparison can score a little above the plain one.
+PLAIN_MARGIN = 0.8
+PARTS = 4
+SPREAD_BLOCKS = 8
+
+
+class Evidence(NamedTuple):
+    """Sums over some area of the window; each may be an array over areas."""
+
+    observed: np.ndarray
+    expected: np.ndarray
+    variance: np.ndarray
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Scores are in standard deviations of an impostor's."""
+
+    turn: int
+    repeats: list[Repeat]
+    score: float = 0.0
+    expected: float = 0.0  # the score of a true pair of this brightness and texture
+    spread_score: float = 0.0  # as far as the parts of the window agree on it
+    certainty: float = 0.0  # that `expected` is measured rather than assumed, from 0 to 1
+    shared_detail: float = 0.0
+    masked: float = 0.0  # share of the window left out for a shared pattern
+    pattern: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), bool))
+    parts: Evidence | None = None  # over a 4 x 4 grid, in the first fingerprint's frame
+
+    @property
+    def share(self) -> float:
+        return self.score / self.expected if self.expected > 0 else 0.0
+
+    @property
+    def has_copy(self) -> bool:
+        return any(repeat.is_copy for repeat in self.repeats)
+
+    @property
+    def beyond_same_model(self) -> bool:
+        margin = self.score - SAME_MODEL_SHARE * self.expected
+        return self.share >= LEAST_SHARE and margin >= ABOVE_SAME_MODEL
+
+    def is_spread(self, threshold: float) -> bool:
+        # A fingerprint covers the frame; what only some blocks show is something in the picture.
+        return self.spread_score >= 0.8 * threshold
+
+    @property
+    def rests_on_content(self) -> bool:
+        return self.shared_detail > max(MOST_LEFTOVER, self.score / 2)
+
+    def links(self, threshold: float) -> bool:
+        """Whether both come from one sensor."""
+        return (
+            self.score >= threshold
+            and self.beyond_same_model
+            and self.is_spread(threshold)
+            and not self.rests_on_content
+        )
+
+
+def plain_score(first: Fingerprint, second: Fingerprint, turn: int) -> float:
+    """The exact correlation in standard deviations, before any rule is applied."""
+    products = cell_products(first.sums.residual, second.sums.residual, turn)
+    variance = _paired(first.energy, second.energy, turn).sum() * NULL_VARIANCE
+    return float(products.sum() / np.sqrt(variance + 1e-20))
+
+
+def compare(first: Fingerprint, second: Fingerprint, turn: int) -> Comparison:
+    """Is `first` the sensor of `second` after `turn` quarter turns anticlockwise?"""
+    repeats = find_repeats(first.members, second.members, turn)
+    if repeats:
+        if set(second.counted) - {repeat.second for repeat in repeats}:
+            second = second.without(repeat.second for repeat in repeats)
+        elif set(first.counted) - {repeat.first for repeat in repeats}:
+            first = first.without(repeat.first for repeat in repeats)
+        else:
+            return Comparison(turn, repeats)
+    per_cell = (
+        cell_products(first.sums.residual, second.sums.residual, turn),
+        _paired(first.sums.signal, second.sums.signal, turn),
+        _paired(first.energy, second.energy, turn),
+    )
+    maps = np.stack([to_square(values) for values in per_cell])
+    patterns = find_patterns(first, second, turn, maps)
+    maps *= ~to_square(patterns.suspect)
+    products, unit, variance = maps
+    if not unit.any():
+        return Comparison(turn, repeats, masked=1.0, pattern=patterns.certain)
+
+    # The scatter of cells around the fit measures the null where it is wider than modelled.
+    misfit = products - unit * (products.sum() / unit.sum())
+    deviation = np.sqrt(max(np.square(misfit).sum(), variance.sum()))
+    block_deviation = np.sqrt(np.square(block_sums(misfit, SPREAD_BLOCKS)).sum())
+    strength, certainty = expected_strength(first, second)
+    scaled = (products, unit * strength, variance * (deviation**2 / variance.sum()))
+    return Comparison(
+        turn,
+        repeats,
+        score=float(products.sum() / deviation),
+        expected=float(strength * unit.sum() / deviation),
+        spread_score=float(products.sum() / max(deviation, block_deviation)),
+        certainty=certainty,
+        shared_detail=patterns.leftover,
+        masked=float(patterns.suspect.mean()),
+        pattern=patterns.certain,
+        parts=Evidence(*(block_sums(grid, PARTS) for grid in scaled)),
+    )
+
+
+def _paired(first: np.ndarray, second: np.ndarray, turn: int) -> np.ndarray:
+    cells = min(len(first), len(second))
+    return CELL_PIXELS * first[:cells] * in_frame(second, cells, turn)

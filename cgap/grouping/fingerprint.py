@@ -1,0 +1,177 @@
+"""A fingerprint is the sum of its members' residuals; a single photo is the smallest one."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cgap.compiled import kernel
+from cgap.residuals.cells import CELL_PIXELS, TURNS, turned
+from cgap.residuals.code import Code
+from cgap.residuals.content import SKETCH_SAMPLES
+from cgap.residuals.photo import Photo
+
+# Further photos add little to a fingerprint. They are judged against it like any other.
+MOST_MEMBERS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    path: str
+    sha256: str
+    code: Code  # turned into the fingerprint's frame, with shared patterns blanked
+    traces: np.ndarray
+    camera: str = ""  # set for references
+    turn: int = 0  # quarter turns anticlockwise from the fingerprint's frame to the photo's
+    round: int = 0  # of linking, in which it joined
+    counted: bool = True  # False for a reference that repeats another member's picture
+    disputed: bool = False
+
+    def turned(self, turn: int) -> Self:
+        if turn % TURNS == 0:
+            return self
+        return replace(self, code=self.code.turned(turn), turn=(self.turn - turn) % TURNS)
+
+
+class Sums(NamedTuple):
+    """Sums over members. Maps are (cells, 4)."""
+
+    residual: np.ndarray  # (cells, 4, 256)
+    sketch: np.ndarray  # (cells, 4, 16)
+    signal: np.ndarray  # the members' energies: how much fingerprint each cell should hold
+    signal_squares: float
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprint:
+    members: tuple[Member, ...]
+    size: int = 1  # photos linked, counting copies and those beyond the cap
+    pooled: bool = False  # holds references on their label alone, without a link between them
+
+    @classmethod
+    def of(cls, photo: Photo, camera: str = "") -> Self:
+        assert photo.code is not None and photo.traces is not None
+        return cls((Member(photo.path, photo.sha256, photo.code, photo.traces, camera),))
+
+    @cached_property
+    def counted(self) -> tuple[Member, ...]:
+        return tuple(member for member in self.members if member.counted)
+
+    @cached_property
+    def references(self) -> tuple[Member, ...]:
+        return tuple(member for member in self.members if member.camera)
+
+    @cached_property
+    def cameras(self) -> tuple[str, ...]:
+        """The names of its undisputed references."""
+        return tuple(sorted({member.camera for member in self.references if not member.disputed}))
+
+    @cached_property
+    def cells(self) -> int:
+        return max(member.code.cells for member in self.members)
+
+    @cached_property
+    def sums(self) -> Sums:
+        empty = Sums(
+            np.zeros((self.cells, TURNS, CELL_PIXELS), np.float32),
+            np.zeros((self.cells, TURNS, SKETCH_SAMPLES**2), np.float32),
+            np.zeros((self.cells, TURNS), np.float32),
+            0.0,
+        )
+        return _accumulate(empty, self.counted, 1)
+
+    @cached_property
+    def energy(self) -> np.ndarray:
+        """Mean square of the summed residual, (cells, 4)."""
+        return cell_products(self.sums.residual, self.sums.residual, 0) / CELL_PIXELS
+
+    @cached_property
+    def signs(self) -> np.ndarray:
+        """Sign bits for the search, (cells, 4, 32)."""
+        if len(self.members) == 1:
+            code = self.members[0].code
+            signs, blank = code.signs(), code.scales[..., 0] == 0
+        else:
+            signs = np.packbits(self.sums.residual > 0).reshape(self.cells, TURNS, -1)
+            blank = self.sums.signal == 0
+        if blank.any():
+            # Bits of its own, or blank cells would make unrelated photos look alike.
+            noise = np.random.default_rng(zlib.crc32(self.members[0].sha256.encode()))
+            signs = signs.copy()
+            signs[blank] = noise.integers(256, size=signs[blank].shape, dtype=np.uint8)
+        return signs
+
+    def release(self) -> None:
+        """Free the sums, which take 30 times the memory of a code. They are rebuilt on demand."""
+        self.__dict__.pop("sums", None)
+
+    def without(self, dropped: Iterable[Member]) -> "Fingerprint":
+        gone = set(dropped)
+        return self._derive(tuple(m for m in self.members if m not in gone), self.size)
+
+    def joined(self, added: Iterable[Member], size: int) -> "Fingerprint":
+        """With further members, already in this frame, which stand for `size` photos."""
+        members = list(self.members)
+        for member in added:
+            if member.camera or len(members) < MOST_MEMBERS:
+                members.append(member)
+        return self._derive(tuple(members), self.size + size)
+
+    def turned(self, turn: int) -> Self:
+        return replace(self, members=tuple(member.turned(turn) for member in self.members))
+
+    def blanked(self, mask: np.ndarray) -> Self:
+        members = tuple(replace(m, code=m.code.blanked(mask)) for m in self.members)
+        return replace(self, members=members)
+
+    def _derive(self, members: tuple[Member, ...], size: int) -> "Fingerprint":
+        """A fingerprint of `members`, whose sums come from these where that is less work."""
+        result = replace(self, members=members, size=size)
+        if members == self.members:
+            result.__dict__.update({**self.__dict__, "size": size})
+        elif result.cells == self.cells:
+            added = [m for m in result.counted if m not in self.counted]
+            removed = [m for m in self.counted if m not in result.counted]
+            if len(added) + len(removed) < len(result.counted):
+                residual, sketch, signal, squares = self.sums
+                sums = Sums(residual.copy(), sketch.copy(), signal.copy(), squares)
+                result.__dict__["sums"] = _accumulate(_accumulate(sums, added, 1), removed, -1)
+        return result
+
+    def __getstate__(self) -> dict[str, object]:
+        # The sums are cheaper to rebuild than to send to another process.
+        return {name: value for name, value in self.__dict__.items() if name != "sums"}
+
+
+def _accumulate(sums: Sums, members: Iterable[Member], sign: int) -> Sums:
+    squares = sums.signal_squares
+    for member in members:
+        code, energy = member.code, member.code.energy()
+        code.add_to(sums.residual, sign)
+        sums.sketch[: code.cells] += sign * code.sketch_values()
+        sums.signal[: code.cells] += sign * energy
+        squares += sign * float(np.square(energy).sum())
+    np.maximum(sums.signal, 0, out=sums.signal)
+    return sums._replace(signal_squares=squares)
+
+
+def in_frame(per_cell: np.ndarray, cells: int, turn: int) -> np.ndarray:
+    """The central `cells` of a fingerprint's map, as a photo at `turn` sees them."""
+    return turned(per_cell[:cells], turn)
+
+
+@kernel
+def cell_products(first: np.ndarray, second: np.ndarray, turn: int) -> np.ndarray:
+    """Per cell of their common window, the dot product of `first` with `second` turned."""
+    products = np.empty((min(len(first), len(second)), TURNS), np.float32)
+    for cell in range(len(products)):
+        for quadrant in range(TURNS):
+            a, b = first[cell, quadrant], second[cell, (quadrant - turn) % TURNS]
+            total = np.float32(0)
+            for i in range(len(a)):
+                total += a[i] * b[i]
+            products[cell, quadrant] = total
+    return products

@@ -1,0 +1,30 @@
+"""Bound the memory that fingerprints' sums take."""
+
+from threading import Lock
+
+from cgap.grouping.fingerprint import Fingerprint
+
+MOST_BYTES = 1 << 29
+BYTES_PER_CELL = 4400
+
+
+class SumCache:
+    """Releases the sums of the fingerprints that were used longest ago."""
+
+    def __init__(self) -> None:
+        self._sizes: dict[Fingerprint, int] = {}
+        self._bytes = 0
+        self._lock = Lock()
+
+    def use(self, *fingerprints: Fingerprint) -> None:
+        with self._lock:
+            for fingerprint in fingerprints:
+                size = fingerprint.cells * BYTES_PER_CELL
+                self._bytes += size - self._sizes.pop(fingerprint, 0)
+                self._sizes[fingerprint] = size
+            while self._bytes > MOST_BYTES:
+                self.release(next(iter(self._sizes)))
+
+    def release(self, fingerprint: Fingerprint) -> None:
+        self._bytes -= self._sizes.pop(fingerprint, 0)
+        fingerprint.release()

@@ -1,0 +1,1 @@
+"""Stored residuals, and the search over them."""

@@ -1,0 +1,1 @@
+"""Bytes to a window of pixels."""

@@ -1,0 +1,1 @@
+"""A window of pixels to its stored code and processing traces."""

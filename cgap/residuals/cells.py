@@ -1,0 +1,65 @@
+"""The order in which a window's cells are stored.
+
+A window is cut into 16 px cells. Arrays have the shape (cells, 4, ...): the cells of one quadrant
+from the centre outwards, each beside its three images under quarter turns. A smaller window is
+then a prefix, and a turn is a roll of axis 1, so neither moves pixels around.
+"""
+
+from functools import cache
+from math import isqrt
+
+import numpy as np
+
+CELL = 16
+CELL_PIXELS = CELL * CELL
+TURNS = 4
+
+
+def cell_count(side: int) -> int:
+    """Cells in one quadrant of a window."""
+    return (side // (2 * CELL)) ** 2
+
+
+def grid_side(cells: int) -> int:
+    """Cells along one side of a window with this many in a quadrant."""
+    return 2 * isqrt(cells)
+
+
+@cache
+def cell_order(across: int, samples: int = 1) -> np.ndarray:
+    """Flat positions, shaped (cells, 4, samples²), in a square of `across` cells a side."""
+    half = across // 2
+    rows, columns = np.divmod(np.arange(half * half), half)
+    outwards = np.argsort(np.maximum(rows, columns), kind="stable")
+    positions = np.arange((across * samples) ** 2, dtype=np.uint32).reshape(across * samples, -1)
+    quadrants = []
+    for turn in range(TURNS):
+        quadrant = np.rot90(positions, -turn)[half * samples :, half * samples :]
+        cells = quadrant.reshape(half, samples, half, samples).swapaxes(1, 2)
+        quadrants.append(cells.reshape(half * half, -1)[outwards])
+    return np.stack(quadrants, axis=1)
+
+
+def to_cells(square: np.ndarray, samples: int = 1) -> np.ndarray:
+    """A square with `samples` values along each cell's side, as (cells, 4, samples²)."""
+    return square.ravel().take(cell_order(len(square) // samples, samples))
+
+
+def to_square(cells: np.ndarray) -> np.ndarray:
+    """The reverse of `to_cells`. One value per cell may also come as (cells, 4)."""
+    side = isqrt(cells.size)
+    across = grid_side(len(cells))
+    square = np.empty(cells.size, cells.dtype)
+    square[cell_order(across, side // across).ravel()] = cells.ravel()
+    return square.reshape(side, side)
+
+
+def turned(cells: np.ndarray, turn: int) -> np.ndarray:
+    """The same window after `turn` quarter turns anticlockwise."""
+    return cells.take((np.arange(TURNS) - turn) % TURNS, axis=1) if turn % TURNS else cells
+
+
+def block_sums(grid: np.ndarray, blocks: int) -> np.ndarray:
+    """Sum a square over `blocks` x `blocks` equal parts."""
+    size = len(grid) // blocks
+    return grid.reshape(blocks, size, blocks, size).sum(axis=(1, 3))

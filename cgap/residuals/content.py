@@ -1,0 +1,103 @@
+"""What a window shows, coarsely: enough to notice shared content and missing noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cgap.compiled import kernel
+from cgap.errors import NotAssessable
+from cgap.residuals.cells import CELL, to_cells
+
+SKETCH_STEP = 4
+SKETCH_SAMPLES = CELL // SKETCH_STEP
+DARKEST, BRIGHTEST = 8, 253
+MOST_FLAT_IN_CELL = 0.6
+LEAST_VARIANCE = 0.03
+LEAST_NOISY_SHARE = 0.2
+
+
+class Content(NamedTuple):
+    sketch: np.ndarray  # (cells, 4, 16) int8: the sign of visible detail at 4 px, else 0
+    layout: np.ndarray  # (cells, 4) int8: whether a cell is brighter than its neighbours
+
+
+def describe_content(luma: np.ndarray, variance: np.ndarray) -> Content:
+    """Raises `NotAssessable` for pictures without usable sensor noise."""
+    small, flat = _shrink(luma, SKETCH_STEP), _flat_share(luma)
+    level, variance = _shrink(small, SKETCH_SAMPLES), _shrink(variance, CELL)
+    _check_noise(level, variance, flat)
+    # Detail counts as visible where it stands clear of the noise, so a fingerprint never does.
+    margin = (0.5 + 0.6 * np.sqrt(variance)).astype(np.float32)
+    return Content(
+        to_cells(_signs_of_detail(small, margin), SKETCH_SAMPLES),
+        to_cells(_signs_of_detail(level, np.zeros_like(level)))[..., 0],
+    )
+
+
+def _check_noise(level: np.ndarray, variance: np.ndarray, flat: np.ndarray) -> None:
+    exposed = (level > DARKEST) & (level < BRIGHTEST)
+    noisy = exposed & (flat < MOST_FLAT_IN_CELL) & (variance > LEAST_VARIANCE)
+    # Text on a plain ground fills cells with detail, yet leaves exactly flat pixels among it.
+    drawn = (flat > 0.1) & (variance > 50)
+    if (noisy & ~drawn).mean() >= LEAST_NOISY_SHARE:
+        return
+    if (level <= DARKEST).mean() > 0.5:
+        raise NotAssessable("too dark to hold usable sensor noise")
+    raise NotAssessable(
+        "no usable sensor noise: a graphic, screenshot or document, or overexposed or "
+        "compressed too hard"
+    )
+
+
+@kernel
+def _shrink(square: np.ndarray, step: int) -> np.ndarray:
+    small = np.zeros((len(square) // step, len(square) // step), np.float32)
+    line = np.empty(len(square), np.float32)
+    for y in range(len(small)):
+        line[:] = 0
+        for row in square[y * step : (y + 1) * step]:
+            for x in range(len(line)):
+                line[x] += np.float32(row[x])
+        for x in range(len(small)):
+            total = np.float32(0)
+            for offset in range(step):
+                total += line[np.uint64(x * step + offset)]
+            small[y, x] = total / (step * step)
+    return small
+
+
+@kernel
+def _flat_share(luma: np.ndarray) -> np.ndarray:
+    """Per cell, the share of pixels that equal all eight neighbours, on every other row."""
+    side = len(luma)
+    share = np.zeros((side // CELL, side // CELL), np.float32)
+    counts = np.zeros(side, np.uint8)
+    inner = counts[1:]
+    for y in range(1, side, 2):
+        a, b, c = luma[y - 1], luma[y], luma[min(y + 1, side - 1)]
+        for x in range(side - 2):
+            mid = b[x + 1]
+            above = (a[x] ^ mid) | (a[x + 1] ^ mid) | (a[x + 2] ^ mid)
+            below = (c[x] ^ mid) | (c[x + 1] ^ mid) | (c[x + 2] ^ mid)
+            inner[x] += (above | below | (b[x] ^ mid) | (b[x + 2] ^ mid)) == 0
+        if y % CELL == CELL - 1:
+            for x in range(side):
+                share[y // CELL, x // CELL] += counts[x] * (2 / CELL**2)
+            counts[:] = 0
+    return share
+
+
+@kernel
+def _signs_of_detail(square: np.ndarray, margin: np.ndarray) -> np.ndarray:
+    """The sign of each value minus its 3 x 3 mean, or 0 within the cell's margin."""
+    side = len(square)
+    step = side // len(margin)
+    signs = np.zeros((side, side), np.int8)
+    for y in range(1, side - 1):
+        line = square[y - 1] + square[y] + square[y + 1]
+        limit = np.repeat(margin[y // step], step)
+        values, out = square[y], signs[y]
+        for x in range(side - 2):
+            detail = values[x + 1] - (line[x] + line[x + 1] + line[x + 2]) * np.float32(1 / 9)
+            out[x + 1] = np.int8(detail > limit[x + 1]) - np.int8(detail < -limit[x + 1])
+    return signs

@@ -1,0 +1,65 @@
+"""The record of one file, and the step that makes it."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+
+from cgap.errors import NotAssessable, Unreadable
+from cgap.reading.decoding import SIGNATURE_BYTES, check_readable, read_window
+from cgap.residuals.code import Code, encode
+from cgap.residuals.content import describe_content
+from cgap.residuals.noise import split_noise
+from cgap.residuals.residual import noise_residual
+from cgap.residuals.traces import processing_traces
+
+REFERENCE_BITS = 4
+HASH_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """A measured file. It has a code and traces, or else a failure and its reason."""
+
+    path: str
+    sha256: str
+    width: int = 0
+    height: int = 0
+    code: Code | None = None
+    traces: np.ndarray | None = None
+    failure: str = ""  # the verdict: "unreadable" or "not_assessable"
+    reason: str = ""
+    exif_model: str = ""
+
+
+def measure(data: bytes, path: str = "", *, reference: bool = False) -> Photo:
+    """Hash and measure a file's bytes. References are few, so their codes are finer."""
+    sha256 = hashlib.sha256(data).hexdigest()
+    try:
+        window = read_window(data)
+        noise = split_noise(window.planes[0])
+        content = describe_content(window.planes[0], noise.variance)
+    except Unreadable as error:
+        return Photo(path, sha256, failure="unreadable", reason=str(error))
+    except NotAssessable as error:
+        return Photo(path, sha256, failure="not_assessable", reason=str(error))
+    residual, bands = noise_residual(noise)
+    code = encode(residual, content, bits=REFERENCE_BITS if reference else None)
+    traces = processing_traces(window, noise.variance, bands)
+    size = window.width, window.height
+    return Photo(path, sha256, *size, code, traces, exif_model=window.exif_model)
+
+
+def measure_stream(stream: BinaryIO, size: int, path: str, *, reference: bool = False) -> Photo:
+    """Like `measure`, but a file that is no photo is hashed without being held in memory."""
+    head = stream.read(SIGNATURE_BYTES)
+    try:
+        check_readable(head, size)
+    except Unreadable as error:
+        digest = hashlib.sha256(head)
+        while chunk := stream.read(HASH_CHUNK):
+            digest.update(chunk)
+        return Photo(path, digest.hexdigest(), failure="unreadable", reason=str(error))
+    stream.seek(0)
+    return measure(stream.read(), path, reference=reference)

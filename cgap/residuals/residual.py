@@ -1,0 +1,73 @@
+"""The noise residual of a window: weighted, free of repeats, and nearly white."""
+
+import numpy as np
+import scipy.fft
+
+from cgap.compiled import kernel
+from cgap.residuals.noise import Noise
+from cgap.residuals.periodic import find_period, remove_repeats
+
+JPEG_UNIT = 16
+SPECTRUM_BANDS = 32
+WHITENING = -0.3
+MOST_PERIODS = 2
+
+
+def noise_residual(noise: Noise) -> tuple[np.ndarray, np.ndarray]:
+    """The residual, float32 like the window, and its coarse power spectrum before whitening.
+
+    Uses up `noise.detail`.
+    """
+    detail, weight = noise.detail, noise.weight
+    side = len(detail)
+    # Readout lines, the colour filter and JPEG blocks are shared by all cameras of a model.
+    for period in ((2, side), (side, 2), (JPEG_UNIT, JPEG_UNIT)):
+        remove_repeats(detail, weight, period)
+    for attempt in range(MOST_PERIODS + 1):
+        spectrum = scipy.fft.rfft2(detail * weight)
+        power = _power(spectrum.view(np.float32))
+        if attempt == MOST_PERIODS or (found := find_period(power)) is None:
+            break
+        remove_repeats(detail, weight, found)
+    bands = _band_means(power) + np.float32(1e-12)
+    gain = bands**WHITENING
+    gain *= np.sqrt(bands.sum() / (bands * gain * gain).sum())
+    _apply_gain(spectrum.view(np.float32), _interpolate_across(gain, side))
+    return scipy.fft.irfft2(spectrum, overwrite_x=True), bands
+
+
+@kernel
+def _power(pairs: np.ndarray) -> np.ndarray:
+    power = np.empty((len(pairs), pairs.shape[1] // 2), np.float32)
+    for y in range(len(power)):
+        row, out = pairs[y], power[y]
+        for x in range(len(out)):
+            out[x] = row[2 * x] * row[2 * x] + row[2 * x + 1] * row[2 * x + 1]
+    return power
+
+
+def _band_means(power: np.ndarray) -> np.ndarray:
+    width = len(power) // SPECTRUM_BANDS
+    rows = power.reshape(SPECTRUM_BANDS, width, -1).mean(axis=1)
+    return rows[:, :-1].reshape(SPECTRUM_BANDS, -1, width).mean(axis=2)
+
+
+def _interpolate_across(gain: np.ndarray, side: int) -> np.ndarray:
+    """Each band's gains at every horizontal frequency, once for each part of a complex value."""
+    place = ((np.arange(side // 2 + 1) + 0.5) * SPECTRUM_BANDS / side - 0.5).repeat(2)
+    place = place.clip(0, gain.shape[1] - 1.001)
+    lower = place.astype(int)
+    share = (place - lower).astype(np.float32)
+    return np.ascontiguousarray(gain[:, lower] * (1 - share) + gain[:, lower + 1] * share)
+
+
+@kernel
+def _apply_gain(pairs: np.ndarray, gain: np.ndarray) -> None:
+    # A smooth gain keeps the filter short, so a stamp does not leak beyond its own cells.
+    for y in range(len(pairs)):
+        place = (y + 0.5) * SPECTRUM_BANDS / len(pairs) - 0.5 + SPECTRUM_BANDS
+        share = np.float32(place - int(place))
+        lower, upper = gain[int(place) % SPECTRUM_BANDS], gain[(int(place) + 1) % SPECTRUM_BANDS]
+        row = pairs[y]
+        for x in range(len(row)):
+            row[x] *= lower[x] + share * (upper[x] - lower[x])

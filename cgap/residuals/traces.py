@@ -1,0 +1,141 @@
+"""Processing traces: what demosaicing, sharpening and JPEG leave in the pixels.
+
+They tell camera models apart, not bodies, so they feed `closest` and never a match.
+"""
+
+import numpy as np
+import scipy.fft
+
+from cgap.compiled import kernel
+from cgap.reading.decoding import Window
+
+TRACE_SIDE = 512
+LEVELS = 5
+DCT = scipy.fft.dct(np.eye(8), norm="ortho", axis=0).astype(np.float32)
+# Coefficient sizes are counted in quarters, up to this many.
+QUARTERS = 128
+LOW_FREQUENCIES = [1, 2, 3, 4, 8, 9, 10, 11, 16, 17, 18, 24, 25, 27, 36]
+_SIZES = (np.arange(QUARTERS) + 0.5) / 4
+_RANGES = np.array([(_SIZES > a) & (_SIZES < b) for a, b in ((0, 1.5), (1.5, 2.5), (2.5, 3.5), (3.5, 5.5))])
+_COMBS = np.cos(2 * np.pi * _SIZES / np.arange(1, 9)[:, None])
+
+
+def _distinct_triples() -> np.ndarray:
+    """For each triple of levels, its class once sign and direction are ignored."""
+    triples = np.arange(LEVELS**3).reshape(LEVELS, LEVELS, LEVELS)
+    triples = np.minimum(triples, triples[::-1, ::-1, ::-1])
+    return np.unique(np.minimum(triples, triples.T), return_inverse=True)[1].ravel()
+
+
+TRIPLES = _distinct_triples()
+_COOCCURRENCES = 2 * (int(TRIPLES.max()) + 1)
+# Lengths of the families in a trace vector, in order.
+FAMILIES = {
+    "luma": 2 * _COOCCURRENCES,
+    "chroma": 2 * _COOCCURRENCES,
+    "grid": 64,
+    "spectrum": 64,
+    "quantisation": len(_RANGES) * 63,
+    "steps": len(_COMBS) * len(LOW_FREQUENCIES),
+}
+
+
+def processing_traces(window: Window, variance: np.ndarray, bands: np.ndarray) -> np.ndarray:
+    """A float16 vector from the central 512 px; `bands` is the residual's coarse spectrum."""
+    side = len(variance)
+    size, start = min(side, TRACE_SIDE) - 16, max(side - TRACE_SIDE, 0) // 2
+    # Start on the photo's own block grid, wherever the window lies.
+    top, left = (start + -(start + corner) % 16 for corner in (window.box.top, window.box.left))
+    area = np.s_[top : top + size, left : left + size]
+    luma, blue, red = (np.ascontiguousarray(plane[area]) for plane in window.planes)
+    grid = _grid_roughness(luma, np.ascontiguousarray(variance[area])) + 1e-6
+    spectrum = (bands[:16] + bands[:15:-1]).reshape(8, 2, 8, 2).mean(axis=(1, 3))
+    spectrum = np.log(spectrum / spectrum.mean())
+    sizes = _coefficient_sizes(luma)
+    sizes[:, :3] = 0  # rounding noise around a zero coefficient
+    sizes /= sizes.sum(axis=1, keepdims=True) + 20
+    families = [
+        *(_cooccurrences(plane, step) for plane, step in ((luma, 1), (luma, 3), (blue, 1), (red, 1))),
+        grid / grid.mean(),
+        spectrum + spectrum.T,
+        np.sqrt(np.einsum("fq,rq->rf", sizes[1:], _RANGES)),
+        np.einsum("fq,cq->cf", sizes[LOW_FREQUENCIES], _COMBS),
+    ]
+    return np.concatenate([family.ravel() for family in families]).astype(np.float16)
+
+
+def _cooccurrences(plane: np.ndarray, step: int) -> np.ndarray:
+    counts = np.stack([np.bincount(TRIPLES, row) for row in _count_triples(plane, step)])
+    return np.sqrt(counts / counts.sum(axis=1, keepdims=True))
+
+
+@kernel
+def _count_triples(plane: np.ndarray, step: int) -> np.ndarray:
+    """Triples of clipped second differences, along and across their own direction."""
+    side = len(plane) - 2
+    across, down = np.empty((side, side), np.uint8), np.empty((side, side), np.uint8)
+    near, far = np.int16((step + 1) // 2), np.int16((3 * step + 1) // 2)
+    for y in range(side):
+        a, b, c = plane[y], plane[y + 1], plane[y + 2]
+        for first, last, out in ((b, b[2:], across[y]), (a[1:], c[1:], down[y])):
+            for x in range(side):
+                d = np.int16(first[x] + last[x] - 2 * b[x + 1])
+                out[x] = (d > -far) + (d > -near) + (d >= near) + (d >= far)
+    counts = np.zeros((2, LEVELS**3), np.int32)
+    triples = np.empty((4, side - 2), np.uint8)
+    # Every fifth row is plenty, and visits all phases of the block grid.
+    for y in range(0, side - 2, 5):
+        for kind, levels in enumerate((across, down)):
+            a, b, c = levels[y], levels[y + 1], levels[y + 2]
+            in_row, in_column = triples[kind], triples[3 - kind]
+            for x in range(side - 2):
+                in_row[x] = (a[x] * LEVELS + a[x + 1]) * LEVELS + a[x + 2]
+                in_column[x] = (a[x] * LEVELS + b[x]) * LEVELS + c[x]
+        for x in range(side - 2):
+            counts[0, triples[0, x]] += 1
+            counts[1, triples[1, x]] += 1
+            counts[0, triples[2, x]] += 1
+            counts[1, triples[3, x]] += 1
+    return counts
+
+
+@kernel
+def _grid_roughness(luma: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The mean diagonal difference, relative to the noise, at each place in an 8 x 8 block."""
+    side = len(luma) - 8
+    lines = np.zeros((8, side), np.float32)
+    for y in range(side):
+        a, b, local, out = luma[y], luma[y + 1], variance[y], lines[y % 8]
+        for x in range(side):
+            step = np.float32(a[x]) + np.float32(b[x + 1]) - np.float32(a[x + 1]) - np.float32(b[x])
+            out[x] += abs(step) / np.sqrt(local[x] + np.float32(0.3))
+    return lines.reshape(8, -1, 8).sum(axis=1)
+
+
+@kernel
+def _coefficient_sizes(luma: np.ndarray) -> np.ndarray:
+    """(64, QUARTERS): how often each block-DCT frequency has each size."""
+    blocks = len(luma) // 8
+    counts = np.zeros((64, QUARTERS + 1), np.float32)
+    columns = np.empty(len(luma), np.float32)
+    spread, coefficients = np.empty((8, blocks), np.float32), np.empty(blocks, np.float32)
+    for top in range(0, len(luma), 16):
+        for v in range(8):
+            columns[:] = 0
+            for i in range(8):
+                row, factor = luma[top + i], DCT[v, i]
+                for x in range(len(luma)):
+                    columns[x] += factor * np.float32(row[x])
+            for block in range(blocks):
+                for j in range(8):
+                    spread[j, block] = columns[8 * block + j]
+            for u in range(8):
+                coefficients[:] = 0
+                for j in range(8):
+                    line, factor = spread[j], DCT[u, j]
+                    for block in range(blocks):
+                        coefficients[block] += factor * line[block]
+                out = counts[8 * v + u]
+                for block in range(blocks):
+                    out[min(np.uint32(abs(coefficients[block]) * 4), QUARTERS)] += 1
+    return counts[:, :QUARTERS]

@@ -1,0 +1,1 @@
+"""From fingerprints to a verdict and a lead for each photo."""

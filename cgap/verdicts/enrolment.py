@@ -1,0 +1,119 @@
+"""From references and grouped photos to a catalogue."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from cgap.grouping.audit import enrol_cameras, without_disputed
+from cgap.grouping.echoes import is_synthetic
+from cgap.grouping.fingerprint import Fingerprint
+from cgap.grouping.linking import MOST_GROUPS, MOST_UNLINKED, Linker
+from cgap.grouping.thresholds import DEFAULT_FALSE_MATCH_RATE, Thresholds
+from cgap.residuals.photo import Photo
+from cgap.verdicts.catalogue import Catalogue, Entry, Reference
+from cgap.verdicts.scoring import Scorer
+from cgap.verdicts.leads import sensitivity
+from cgap.verdicts.trace_model import TraceModel
+
+BATCH = 256
+
+Known = Sequence[tuple[str, Photo]]
+
+
+def case_thresholds(
+    photos: int, known: Known, false_match_rate: float = DEFAULT_FALSE_MATCH_RATE
+) -> Thresholds:
+    return Thresholds.for_case(
+        photos,
+        len({camera for camera, _ in known}),
+        partners=MOST_UNLINKED + MOST_GROUPS,
+        false_match_rate=false_match_rate,
+    )
+
+
+def group_photos(photos: Iterable[Photo], linker: Linker) -> None:
+    """Stream photos through a linker."""
+    singles = (Fingerprint.of(photo) for photo in photos if photo.code)
+    while batch := list(islice(singles, BATCH)):
+        linker.add(batch)
+    linker.link_faint()
+
+
+def start_linker(known: Known, thresholds: Thresholds) -> Linker:
+    """A linker in which the references have met each other, but nothing else."""
+    linker = Linker(thresholds.link)
+    linker.add([Fingerprint.of(photo, camera) for camera, photo in known if photo.code])
+    return linker
+
+
+def build_catalogue(linker: Linker, known: Known, thresholds: Thresholds) -> Catalogue:
+    """Name the groups of a linker that has seen the references and the pool."""
+    confirmed = {
+        (member.camera, member.path)
+        for held in linker.fingerprints
+        for member in held.references
+        if sum(other.camera == member.camera for other in held.counted) > 1
+    }
+    enrol_cameras(linker)
+    references = _audit_results(known, linker.fingerprints, confirmed)
+    fingerprints = sorted(
+        (without_disputed(held) for held in linker.fingerprints if held.references or held.size > 1),
+        key=lambda f: (not f.cameras, f.cameras, -f.size, min(m.path for m in f.members)),
+    )
+    cameras = tuple(sorted({m.camera for f in fingerprints for m in f.references}))
+    entries = []
+    for number, fingerprint in enumerate(fingerprints, 1):
+        facts = fingerprint.signs, sensitivity(fingerprint), is_synthetic(fingerprint)
+        entries.append(Entry(f"g{number}", fingerprint, *facts, np.zeros(len(cameras), np.float32)))
+        fingerprint.release()
+    if not cameras:
+        return Catalogue(cameras, entries, references, thresholds, None)
+    catalogue = Catalogue(cameras, entries, references, thresholds, _fit_traces(cameras, entries))
+    return replace(catalogue, entries=[_with_leads(entry, catalogue) for entry in entries])
+
+
+def _audit_results(
+    known: Known, fingerprints: Sequence[Fingerprint], confirmed: set[tuple[str, str]]
+) -> list[Reference]:
+    members = {(m.camera, m.path): m for held in fingerprints for m in held.references}
+    results = []
+    for camera, photo in known:
+        member = members.get((camera, photo.path))
+        if member is None:
+            status, reason = "unusable", photo.reason
+        elif member.disputed:
+            status, reason = "disputed", f"its sensor noise disagrees with other references of {camera}"
+        elif not member.counted:
+            status, reason = "repeat", "it repeats the picture of another reference"
+        elif (camera, photo.path) in confirmed:
+            status, reason = "confirmed", ""
+        else:
+            status, reason = "unconfirmed", "no other reference confirms or contradicts it"
+        results.append(Reference(camera, photo.path, photo.sha256, status, reason, photo.exif_model))
+    return results
+
+
+def _traces(fingerprint: Fingerprint) -> np.ndarray:
+    return np.stack([member.traces for member in fingerprint.members])
+
+
+def _fit_traces(cameras: Sequence[str], entries: Sequence[Entry]) -> TraceModel:
+    labelled = [
+        np.concatenate([_traces(entry.fingerprint) for entry in entries if camera in entry.claimants])
+        for camera in cameras
+    ]
+    unknown = [_traces(entry.fingerprint) for entry in entries if not entry.claimants]
+    return TraceModel.fit(labelled, unknown[:128])
+
+
+def _with_leads(entry: Entry, catalogue: Catalogue) -> Entry:
+    """An unknown group's photos have one answer, and together they say more than each alone."""
+    if entry.claimants or catalogue.trace_model is None:
+        return entry
+    group = entry.fingerprint
+    catalogue.sums.use(group)
+    (scorer,) = Scorer.for_each([group], catalogue, known_only=True)
+    traces = catalogue.trace_model.log_probabilities(_traces(group)).mean(axis=0)
+    return replace(entry, leads=(2 * traces + scorer.camera_evidence()).astype(np.float32))

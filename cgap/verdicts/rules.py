@@ -1,0 +1,148 @@
+"""The rules that turn a photo's comparisons into a verdict."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cgap.grouping.audit import contradicts
+from cgap.grouping.comparison import LEAST_SHARE, Comparison, compare
+from cgap.grouping.echoes import has_echo
+from cgap.grouping.fingerprint import Fingerprint
+from cgap.verdicts.catalogue import Entry
+from cgap.verdicts.scoring import Scorer
+from cgap.verdicts.support import assess_support
+
+# Of two fingerprints that both link, one wins only if it explains the photo this much better.
+CLEAR_LEAD = 1.8
+# Below this many members, a fingerprint's own halves are too faint to show echoes.
+FEW_MEMBERS = 6
+SYNTHETIC = (
+    "the noise that it shares with {} repeats across the frame, as noise added by software does"
+)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    verdict: str
+    entry: Entry | None = None  # the sensor that took the photo
+    camera: str = ""
+    reason: str = ""
+    support: str = ""
+
+
+def rule_on(scorer: Scorer) -> Ruling:
+    catalogue, photo = scorer.catalogue, scorer.photo
+    threshold = catalogue.thresholds.match
+    signals = {catalogue.entries[place]: found for place, found in scorer.signals.items()}
+    for entry, found in signals.items():
+        if original := _copied_reference(found):
+            return _name(entry, f"a copy of reference {original}")
+
+    linked = {
+        entry: found
+        for entry, found in signals.items()
+        if found.links(threshold) and not _is_synthetic(photo, entry, found)
+    }
+    best = max((found.share for found in linked.values()), default=0)
+    linked = {entry: found for entry, found in linked.items() if found.share * CLEAR_LEAD > best}
+    known = [entry for entry in linked if entry.claimants]
+    if len(known) > 1:
+        names = " and ".join(name for entry in known for name in entry.claimants)
+        return Ruling("inconclusive", reason=f"carries the sensor noise of {names}, as a collage would")
+    if known:
+        return _rule_on_link(photo, known[0], linked[known[0]], threshold)
+
+    home = max(linked, key=lambda entry: linked[entry].score, default=None)
+    doubts = [
+        doubt
+        for entry, found in sorted(signals.items(), key=lambda item: -item[1].score)
+        if entry.claimants and (doubt := _doubt(entry, found, threshold, has_home=bool(home)))
+    ]
+    # Grouping may have placed it where it falls short on its own, or beside its copies.
+    homes = (e for e, found in signals.items() if found.has_copy and not e.synthetic)
+    home = home or next(homes, None)
+    return Ruling("inconclusive", home, reason=doubts[0]) if doubts else Ruling("no_match", home)
+
+
+def _copied_reference(found: Comparison) -> str:
+    copied = (repeat.second for repeat in found.repeats if repeat.is_copy)
+    return next((member.path for member in copied if member.camera), "")
+
+
+def _is_synthetic(photo: Fingerprint, entry: Entry, found: Comparison) -> bool:
+    few = len(entry.fingerprint.counted) < FEW_MEMBERS and not found.repeats
+    return entry.synthetic or (few and has_echo(photo, entry.fingerprint, found.turn))
+
+
+def _name(entry: Entry, note: str) -> Ruling:
+    """The verdict for a photo from this entry's sensor."""
+    cameras = entry.fingerprint.cameras
+    if len(cameras) == 1:
+        return Ruling("match", entry, cameras[0], note)
+    if cameras:
+        doubt = f"its sensor is enrolled under more than one name: {' and '.join(cameras)}"
+    else:
+        reference = entry.fingerprint.references[0]
+        doubt = f"it links only to a disputed reference of {reference.camera}, {reference.path}"
+    return Ruling("inconclusive", entry, reason="; ".join(filter(None, (note, doubt))))
+
+
+def _rule_on_link(photo: Fingerprint, entry: Entry, found: Comparison, threshold: float) -> Ruling:
+    if entry.fingerprint.pooled and _references_split(photo, entry.fingerprint, found.turn, threshold):
+        reason = f"the references of {entry.claimants[0]} disagree about it: one may be misfiled"
+        return Ruling("inconclusive", reason=reason)
+    assert found.parts is not None
+    support = assess_support(found.parts)
+    notes = [
+        f"shows the picture of reference {repeat.second.path}, which was left out of its score"
+        for repeat in found.repeats
+        if repeat.second.camera
+    ][:1]
+    if support.is_partial:
+        notes.append("only part of the window supports the match, as in a collage or a splice")
+    return replace(_name(entry, "; ".join(notes)), support=support.map)
+
+
+def _references_split(photo: Fingerprint, pooled: Fingerprint, turn: int, threshold: float) -> bool:
+    """Whether the photo links to some references that as many others contradict."""
+    alone = (Fingerprint((member,)) for member in pooled.references if member.counted)
+    found = [compare(photo, reference, turn) for reference in alone]
+    best = max(found, key=lambda one: one.score)
+    if best.score < threshold:
+        return False
+    scores, due = np.array([(one.score, one.expected * best.share) for one in found]).T
+    return bool(contradicts(scores, due).sum() >= (scores > LEAST_SHARE * due).sum())
+
+
+def _doubt(entry: Entry, found: Comparison, threshold: float, *, has_home: bool) -> str:
+    """Why a signal from a known camera is no match, or nothing if it needs no second look."""
+    name = " and ".join(entry.claimants)
+    support = assess_support(found.parts) if found.parts else None
+    if found.links(threshold):
+        return "" if has_home else SYNTHETIC.format(name)
+    if support and support.is_partial and support.best_part > threshold and not found.rests_on_content:
+        return f"only part of the window ({support.map}) carries the sensor noise of {name}"
+    if has_home:
+        return ""
+    if entry.synthetic and found.score >= threshold:
+        return SYNTHETIC.format(name)
+    if found.has_copy:
+        return f"grouped with {name}, but its own score is too low for a match"
+    if found.repeats:
+        return (
+            f"shows the same picture as a photo of {name} (a burst, a tripod shot or an edited "
+            "copy), and has no independent match"
+        )
+    if found.pattern.any() or found.rests_on_content:
+        return (
+            f"shares visible content with photos of {name}, such as a watermark or a caption, "
+            "and has no match without it"
+        )
+    if found.score < threshold:
+        return ""
+    if not found.beyond_same_model:
+        return (
+            f"reaches {found.share:.0%} of the score that a photo from {name} should, as a second "
+            "body of the same model or a heavily edited photo would"
+        )
+    return f"what it shares with {name} lies in a few spots, not over the frame as sensor noise does"
