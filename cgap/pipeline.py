@@ -16,7 +16,7 @@ from cgap.verdicts.findings import Finding, judge
 
 def triage_photos(pool: Sequence[Photo], known: Known = ()) -> tuple[list[Finding], Catalogue]:
     """`known` holds (camera, photo) pairs. Returns a finding for each pool photo, in order."""
-    thresholds = case_thresholds(len(pool), known)
+    thresholds = case_thresholds(len(pool), len({camera for camera, _ in known}))
     linker = start_linker(known, thresholds)
     group_photos(pool, linker)
     catalogue = build_catalogue(linker, known, thresholds)

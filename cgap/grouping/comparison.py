@@ -16,7 +16,7 @@ SAME_MODEL_SHARE = 0.15
 # A link needs this share of the score that a true pair would reach...
 LEAST_SHARE = 0.35
 # ...and this many standard deviations more than a second body would.
-ABOVE_SAME_MODEL = 4.75
+ABOVE_SAME_MODEL = 4.25
 MOST_LEFTOVER = 4.0
 # The full comparison can score a little above the plain one.
 PLAIN_MARGIN = 0.8

@@ -30,6 +30,12 @@ class Member:
     counted: bool = True  # False for a reference that repeats another member's picture
     disputed: bool = False
 
+    def role(self, in_known_camera: bool) -> str:
+        if self.camera:
+            repeated = "reference" if self.counted else "repeated reference"
+            return "disputed reference" if self.disputed else repeated
+        return "pseudo-label" if in_known_camera else "member"
+
     def turned(self, turn: int) -> Self:
         if turn % TURNS == 0:
             return self
@@ -103,6 +109,11 @@ class Fingerprint:
             signs = signs.copy()
             signs[blank] = noise.integers(256, size=signs[blank].shape, dtype=np.uint8)
         return signs
+
+    def knowing_signs(self, signs: np.ndarray) -> Self:
+        """Take stored sign bits, so that a search needs no sums."""
+        self.__dict__["signs"] = signs
+        return self
 
     def release(self) -> None:
         """Free the sums, which take 30 times the memory of a code. They are rebuilt on demand."""

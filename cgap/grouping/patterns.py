@@ -24,9 +24,7 @@ class Patterns(NamedTuple):
     leftover: float  # agreement of visible detail in the other cells, in standard deviations
 
 
-def find_patterns(
-    first: Fingerprint, second: Fingerprint, turn: int, maps: np.ndarray
-) -> Patterns:
+def find_patterns(first: Fingerprint, second: Fingerprint, turn: int, maps: np.ndarray) -> Patterns:
     """`maps` holds the grids of products, expected products at unit strength, and variances."""
     products, expected, variance = maps
     cells = min(first.cells, second.cells)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Self
 
+from cgap.defaults import FALSE_MATCH_RATE
 from cgap.errors import CgapError
 from cgap.residuals.cells import TURNS
 
-DEFAULT_FALSE_MATCH_RATE = 0.001
 # Measured impostor scores reach further out than Gaussian ones; docs/validation.md has the check.
 TAIL_ALLOWANCE = 1.05
 # A small case goes on to answer `identify`, so it is not given a lower bar.
@@ -31,7 +31,7 @@ class Thresholds:
         cameras: int,
         *,
         partners: int,
-        false_match_rate: float = DEFAULT_FALSE_MATCH_RATE,
+        false_match_rate: float = FALSE_MATCH_RATE,
     ) -> Self:
         """`partners` is the most photos and groups that one photo is compared with."""
         if not 0 < false_match_rate <= 0.1:

@@ -1,5 +1,6 @@
 """The compact form in which a residual is stored and compared."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from math import erf
@@ -58,13 +59,13 @@ class Code:
     def add_to(self, total: np.ndarray, sign: float = 1.0) -> None:
         """Add the decoded residual to a (cells, 4, 256) float32 array of any window size."""
         scales = SCALES[self.scales[..., 0]] * np.float32(sign)
-        _ADD_DECODED[self.bits](self.levels, scales, _byte_values(self.bits), total)
+        _ADD_DECODED[self.bits](_read_only(self.levels), scales, _byte_values(self.bits), total)
 
     def signs(self) -> np.ndarray:
         """The residual's sign bits, (cells, 4, 32)."""
         if self.bits == 1:
             return self.levels
-        return _sign_bits(self.levels, self.bits)
+        return _sign_bits(_read_only(self.levels), self.bits)
 
     def sketch_values(self) -> np.ndarray:
         """(cells, 4, 16) int8."""
@@ -75,7 +76,7 @@ class Code:
         return type(self)(*(turned(getattr(self, name), turn) for name in FIELDS))
 
     def blanked(self, mask: np.ndarray) -> Self:
-        """Without the residual of the cells in `mask`, (cells, 4), which may be of a smaller window."""
+        """Without the residual of the cells in `mask`, (cells, 4), of this or a smaller window."""
         scales = self.scales.copy()
         scales[: len(mask)][mask[: self.cells]] = 0
         return replace(self, scales=scales)
@@ -107,6 +108,13 @@ def encode(residual: np.ndarray, content: Content, *, bits: int | None = None) -
         sketch=np.packbits(visible).reshape(len(order), TURNS, -1),
         layout=content.layout[..., None].view(np.uint8),
     )
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Stored codes are read-only; making fresh ones so too lets each kernel compile once."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def _pack(steps: np.ndarray, bits: int) -> np.ndarray:
@@ -187,7 +195,7 @@ def _sign_bits(levels: np.ndarray, bits: int) -> np.ndarray:
     return signs.reshape(len(levels), TURNS, -1)
 
 
-def _adder(per_byte: int):  # type: ignore[no-untyped-def]
+def _adder(per_byte: int) -> Callable[..., None]:
     # A constant count lets the compiler turn the inner loop into one vector operation.
     @kernel
     def add(levels: np.ndarray, scales: np.ndarray, table: np.ndarray, total: np.ndarray) -> None:

@@ -80,7 +80,8 @@ def _weigh(luma: np.ndarray, detail: np.ndarray, variance: np.ndarray, weight: n
         levels, details, out = luma[y], detail[y], weight[y]
         for x in range(side):
             level = np.float32(levels[x]) - details[x]
-            # The fingerprint grows with brightness, and ends where the sensor clips.
-            headroom = min((np.float32(255) - level) * np.float32(0.1), np.float32(1))
-            gain = headroom * np.sqrt((level + np.float32(10)) * np.float32(1 / 138))
+            # The fingerprint grows with brightness, until the tone curve flattens and clips.
+            headroom = np.float32(255) - level
+            rolloff = headroom / (headroom + np.float32(25)) * np.float32(1.2)
+            gain = rolloff * np.sqrt((level + np.float32(10)) * np.float32(1 / 138))
             out[x] = gain * local[x] / ((local[x] + FLAT_VARIANCE) * (local[x] + VARIANCE_FLOOR))

@@ -16,7 +16,9 @@ DCT = scipy.fft.dct(np.eye(8), norm="ortho", axis=0).astype(np.float32)
 QUARTERS = 128
 LOW_FREQUENCIES = [1, 2, 3, 4, 8, 9, 10, 11, 16, 17, 18, 24, 25, 27, 36]
 _SIZES = (np.arange(QUARTERS) + 0.5) / 4
-_RANGES = np.array([(_SIZES > a) & (_SIZES < b) for a, b in ((0, 1.5), (1.5, 2.5), (2.5, 3.5), (3.5, 5.5))])
+_RANGES = np.array(
+    [(a < _SIZES) & (b > _SIZES) for a, b in ((0, 1.5), (1.5, 2.5), (2.5, 3.5), (3.5, 5.5))]
+)
 _COMBS = np.cos(2 * np.pi * _SIZES / np.arange(1, 9)[:, None])
 
 
@@ -55,7 +57,10 @@ def processing_traces(window: Window, variance: np.ndarray, bands: np.ndarray) -
     sizes[:, :3] = 0  # rounding noise around a zero coefficient
     sizes /= sizes.sum(axis=1, keepdims=True) + 20
     families = [
-        *(_cooccurrences(plane, step) for plane, step in ((luma, 1), (luma, 3), (blue, 1), (red, 1))),
+        *(
+            _cooccurrences(plane, step)
+            for plane, step in ((luma, 1), (luma, 3), (blue, 1), (red, 1))
+        ),
         grid / grid.mean(),
         spectrum + spectrum.T,
         np.sqrt(np.einsum("fq,rq->rf", sizes[1:], _RANGES)),

@@ -30,7 +30,6 @@ class Entry:
 
     group: str
     fingerprint: Fingerprint
-    signs: np.ndarray
     sensitivity: float
     synthetic: bool  # its pattern has echoes, so software made it
     leads: np.ndarray  # (cameras,): what its members together say for `closest`

@@ -6,15 +6,16 @@ from itertools import islice
 
 import numpy as np
 
+from cgap.defaults import FALSE_MATCH_RATE
 from cgap.grouping.audit import enrol_cameras, without_disputed
 from cgap.grouping.echoes import is_synthetic
 from cgap.grouping.fingerprint import Fingerprint
 from cgap.grouping.linking import MOST_GROUPS, MOST_UNLINKED, Linker
-from cgap.grouping.thresholds import DEFAULT_FALSE_MATCH_RATE, Thresholds
+from cgap.grouping.thresholds import Thresholds
 from cgap.residuals.photo import Photo
 from cgap.verdicts.catalogue import Catalogue, Entry, Reference
-from cgap.verdicts.scoring import Scorer
 from cgap.verdicts.leads import sensitivity
+from cgap.verdicts.scoring import Scorer
 from cgap.verdicts.trace_model import TraceModel
 
 BATCH = 256
@@ -23,11 +24,11 @@ Known = Sequence[tuple[str, Photo]]
 
 
 def case_thresholds(
-    photos: int, known: Known, false_match_rate: float = DEFAULT_FALSE_MATCH_RATE
+    photos: int, cameras: int, false_match_rate: float = FALSE_MATCH_RATE
 ) -> Thresholds:
     return Thresholds.for_case(
         photos,
-        len({camera for camera, _ in known}),
+        cameras,
         partners=MOST_UNLINKED + MOST_GROUPS,
         false_match_rate=false_match_rate,
     )
@@ -59,15 +60,19 @@ def build_catalogue(linker: Linker, known: Known, thresholds: Thresholds) -> Cat
     enrol_cameras(linker)
     references = _audit_results(known, linker.fingerprints, confirmed)
     fingerprints = sorted(
-        (without_disputed(held) for held in linker.fingerprints if held.references or held.size > 1),
+        (
+            without_disputed(held)
+            for held in linker.fingerprints
+            if held.references or held.size > 1
+        ),
         key=lambda f: (not f.cameras, f.cameras, -f.size, min(m.path for m in f.members)),
     )
     cameras = tuple(sorted({m.camera for f in fingerprints for m in f.references}))
     entries = []
     for number, fingerprint in enumerate(fingerprints, 1):
-        facts = fingerprint.signs, sensitivity(fingerprint), is_synthetic(fingerprint)
+        facts = sensitivity(fingerprint), is_synthetic(fingerprint)
         entries.append(Entry(f"g{number}", fingerprint, *facts, np.zeros(len(cameras), np.float32)))
-        fingerprint.release()
+        fingerprint.knowing_signs(fingerprint.signs).release()
     if not cameras:
         return Catalogue(cameras, entries, references, thresholds, None)
     catalogue = Catalogue(cameras, entries, references, thresholds, _fit_traces(cameras, entries))
@@ -84,14 +89,19 @@ def _audit_results(
         if member is None:
             status, reason = "unusable", photo.reason
         elif member.disputed:
-            status, reason = "disputed", f"its sensor noise disagrees with other references of {camera}"
+            status, reason = (
+                "disputed",
+                f"its sensor noise disagrees with other references of {camera}",
+            )
         elif not member.counted:
             status, reason = "repeat", "it repeats the picture of another reference"
         elif (camera, photo.path) in confirmed:
             status, reason = "confirmed", ""
         else:
             status, reason = "unconfirmed", "no other reference confirms or contradicts it"
-        results.append(Reference(camera, photo.path, photo.sha256, status, reason, photo.exif_model))
+        results.append(
+            Reference(camera, photo.path, photo.sha256, status, reason, photo.exif_model)
+        )
     return results
 
 
@@ -101,7 +111,9 @@ def _traces(fingerprint: Fingerprint) -> np.ndarray:
 
 def _fit_traces(cameras: Sequence[str], entries: Sequence[Entry]) -> TraceModel:
     labelled = [
-        np.concatenate([_traces(entry.fingerprint) for entry in entries if camera in entry.claimants])
+        np.concatenate(
+            [_traces(entry.fingerprint) for entry in entries if camera in entry.claimants]
+        )
         for camera in cameras
     ]
     unknown = [_traces(entry.fingerprint) for entry in entries if not entry.claimants]
@@ -116,4 +128,4 @@ def _with_leads(entry: Entry, catalogue: Catalogue) -> Entry:
     catalogue.sums.use(group)
     (scorer,) = Scorer.for_each([group], catalogue, known_only=True)
     traces = catalogue.trace_model.log_probabilities(_traces(group)).mean(axis=0)
-    return replace(entry, leads=(2 * traces + scorer.camera_evidence()).astype(np.float32))
+    return replace(entry, leads=(traces + scorer.camera_evidence()).astype(np.float32))

@@ -14,7 +14,7 @@ from cgap.verdicts.scoring import Scorer
 
 VERDICTS = ("match", "inconclusive", "no_match", "not_assessable", "unreadable")
 # The traces disagree with a match when they favour another camera by this log-probability.
-CLEAR_DISAGREEMENT = 6.0
+CLEAR_DISAGREEMENT = 5.0
 
 
 class Candidate(NamedTuple):
@@ -44,6 +44,9 @@ class Finding:
 
     def row(self) -> dict[str, object]:
         return {column: getattr(self, column) for column in COLUMNS}
+
+    def as_json(self) -> dict[str, object]:
+        return self.row() | {"candidates": [candidate._asdict() for candidate in self.candidates]}
 
 
 COLUMNS = tuple(field.name for field in fields(Finding) if field.name != "candidates")
@@ -85,7 +88,9 @@ def _find(photo: Photo, scorer: Scorer, extra: np.ndarray | float, candidates: i
             disagreement = _disagreement(photo, ruling, traces, catalogue)
         for place in np.argsort(-evidence, kind="stable")[:candidates]:
             score, turn = scorer.best_against(catalogue.cameras[place])
-            ranked.append(Candidate(catalogue.cameras[place], round(score * abs(score), 1), 90 * turn))
+            ranked.append(
+                Candidate(catalogue.cameras[place], round(score * abs(score), 1), 90 * turn)
+            )
     closest, pce, rotation = ranked[0] if ranked else ("", None, None)
     return Finding(
         photo.path,
@@ -110,7 +115,9 @@ def _disagreement(photo: Photo, ruling: Ruling, traces: np.ndarray, catalogue: C
     notes = []
     models = catalogue.exif_models[ruling.camera]
     if photo.exif_model and models and photo.exif_model not in models:
-        notes.append(f"EXIF names {photo.exif_model}, the references {' and '.join(sorted(models))}")
+        notes.append(
+            f"EXIF names {photo.exif_model}, the references {' and '.join(sorted(models))}"
+        )
     if traces.max() - traces[catalogue.cameras.index(ruling.camera)] > CLEAR_DISAGREEMENT:
         notes.append(f"processing traces resemble {catalogue.cameras[traces.argmax()]}")
     return "; ".join(notes)

@@ -48,7 +48,9 @@ def rule_on(scorer: Scorer) -> Ruling:
     known = [entry for entry in linked if entry.claimants]
     if len(known) > 1:
         names = " and ".join(name for entry in known for name in entry.claimants)
-        return Ruling("inconclusive", reason=f"carries the sensor noise of {names}, as a collage would")
+        return Ruling(
+            "inconclusive", reason=f"carries the sensor noise of {names}, as a collage would"
+        )
     if known:
         return _rule_on_link(photo, known[0], linked[known[0]], threshold)
 
@@ -88,7 +90,9 @@ def _name(entry: Entry, note: str) -> Ruling:
 
 
 def _rule_on_link(photo: Fingerprint, entry: Entry, found: Comparison, threshold: float) -> Ruling:
-    if entry.fingerprint.pooled and _references_split(photo, entry.fingerprint, found.turn, threshold):
+    if entry.fingerprint.pooled and _references_split(
+        photo, entry.fingerprint, found.turn, threshold
+    ):
         reason = f"the references of {entry.claimants[0]} disagree about it: one may be misfiled"
         return Ruling("inconclusive", reason=reason)
     assert found.parts is not None
@@ -120,7 +124,12 @@ def _doubt(entry: Entry, found: Comparison, threshold: float, *, has_home: bool)
     support = assess_support(found.parts) if found.parts else None
     if found.links(threshold):
         return "" if has_home else SYNTHETIC.format(name)
-    if support and support.is_partial and support.best_part > threshold and not found.rests_on_content:
+    if (
+        support
+        and support.is_partial
+        and support.best_part > threshold
+        and not found.rests_on_content
+    ):
         return f"only part of the window ({support.map}) carries the sensor noise of {name}"
     if has_home:
         return ""
@@ -145,4 +154,6 @@ def _doubt(entry: Entry, found: Comparison, threshold: float, *, has_home: bool)
             f"reaches {found.share:.0%} of the score that a photo from {name} should, as a second "
             "body of the same model or a heavily edited photo would"
         )
-    return f"what it shares with {name} lies in a few spots, not over the frame as sensor noise does"
+    return (
+        f"what it shares with {name} lies in a few spots, not over the frame as sensor noise does"
+    )

@@ -39,7 +39,7 @@ class Scorer:
         cls, photos: Sequence[Fingerprint], catalogue: Catalogue, *, known_only: bool = False
     ) -> Iterator[Self]:
         count = max(map(max, catalogue.places)) + 1 if known_only else len(catalogue.entries)
-        signs = [entry.signs for entry in catalogue.entries[:count]]
+        signs = [entry.fingerprint.signs for entry in catalogue.entries[:count]]
         rough = rough_scores([photo.signs for photo in photos], signs)
         for photo, row in zip(photos, rough, strict=True):
             yield cls(photo, catalogue, row)
@@ -53,7 +53,7 @@ class Scorer:
         gain = signal / np.sqrt(energy + 1e-20)
         known = [place for places in self.catalogue.places for place in places]
         entries = [self.catalogue.entries[place] for place in known]
-        expected = np.array([e.sensitivity * gain[: len(e.signs)][-1] for e in entries])
+        expected = np.array([e.sensitivity * gain[: e.fingerprint.cells][-1] for e in entries])
         # A rough score carries only part of the signal, for or against.
         kept = np.where(self.is_exact[known], 1, ROUGH_SHARE)
         ratios = log_likelihood_ratio(self.scores[known] / kept, expected[:, None] * kept)

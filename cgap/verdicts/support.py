@@ -21,8 +21,7 @@ def _rectangles() -> np.ndarray:
     for row, (top, bottom) in enumerate(spans):
         for column, (left, right) in enumerate(spans):
             masks[row, column, top : bottom + 1, left : right + 1] = True
-    masks = masks.reshape(-1, PARTS, PARTS)
-    return masks[masks.sum(axis=(1, 2)) >= PARTS]
+    return masks[masks.sum(axis=(2, 3)) >= PARTS]
 
 
 RECTANGLES = _rectangles()

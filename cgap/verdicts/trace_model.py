@@ -10,8 +10,10 @@ from cgap.residuals.traces import FAMILIES
 
 SHRINKAGE = 1.0
 # Traces are far from independent Gaussians, so raw log-likelihoods are overconfident. They are
-# measured in units of a typical photo's distance from its own camera instead.
-SHARPNESS = 12.0
+# measured in units of the typical distance between cameras instead.
+SHARPNESS = 20.0
+# Another scene or setting can move traces far, so large distances count only logarithmically.
+TAIL = 3.0
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,9 @@ class TraceModel:
         everything = np.concatenate(sets)
         scale = _feature_scale(everything)
         centre = everything.mean(axis=0)
-        means = np.stack([(traces.mean(axis=0) - centre) * scale for traces in sets[: len(cameras)]])
+        means = np.stack(
+            [(traces.mean(axis=0) - centre) * scale for traces in sets[: len(cameras)]]
+        )
         # Large sets would otherwise decide alone what counts as variation.
         deviations = np.concatenate(
             [(traces - traces.mean(axis=0)) * scale / len(traces) ** 0.25 for traces in sets]
@@ -45,7 +49,8 @@ class TraceModel:
     def log_probabilities(self, traces: np.ndarray) -> np.ndarray:
         """(photos, cameras), for traces shaped (photos, traces)."""
         logits = np.einsum("pt,tc->pc", traces.astype(np.float32), self.projection) + self.offset
-        return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+        distances = np.logaddexp.reduce(logits, axis=1, keepdims=True) - logits
+        return -TAIL * np.log1p(distances / TAIL)
 
 
 def _feature_scale(traces: np.ndarray) -> np.ndarray:

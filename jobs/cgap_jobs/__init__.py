@@ -1,1 +1,23 @@
-"""The `cgap` command and the jobs behind it."""
+"""The `cgap` command, and the same jobs as functions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cgap_jobs.identification import Identifier, identify
+    from cgap_jobs.triaging.job import triage
+
+__all__ = ["Identifier", "identify", "triage"]
+
+# Loaded on first use, so that `cgap --help` imports none of the science.
+_HOMES = {
+    "Identifier": "identification",
+    "identify": "identification",
+    "triage": "triaging.job",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

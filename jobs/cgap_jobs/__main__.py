@@ -1,0 +1,3 @@
+from cgap_jobs.cli import main
+
+main()

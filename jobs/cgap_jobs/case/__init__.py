@@ -1,0 +1,1 @@
+"""The folder that a triage writes, and that every other command opens."""

@@ -1,0 +1,125 @@
+"""A case: where each of its files lies, and who may write to it."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from os import PathLike, fspath
+from typing import Any, BinaryIO, Self
+
+import pyarrow as pa
+
+from cgap.errors import CgapError
+from cgap.verdicts.catalogue import Catalogue
+from cgap.verdicts.packing import unpack_catalogue
+from cgap_jobs.storage import Store, store_for
+
+FORMAT_VERSION = 1
+FORMAT = "format.json"
+MANIFEST = "manifest.json"
+CATALOGUE = "fingerprints.arrow"
+LOCK = "lock"
+WORK = "work"
+
+Location = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Case:
+    location: str
+
+    @classmethod
+    def at(cls, location: Location) -> Self:
+        return cls(store_for(fspath(location)).absolute(fspath(location)))
+
+    @classmethod
+    def open(cls, location: Location) -> Self:
+        """A case that a triage has finished."""
+        case = cls.at(location)
+        if not case.has(FORMAT):
+            raise CgapError(f"{case.location} is not a case; make one with `cgap triage`")
+        case._check_format()
+        if not case.has(MANIFEST):
+            raise CgapError(f"the triage of {case.location} did not finish; run it again")
+        return case
+
+    @property
+    def store(self) -> Store:
+        return store_for(self.location)
+
+    def path(self, name: str) -> str:
+        return f"{self.location}/{name}"
+
+    def has(self, name: str) -> bool:
+        return self.store.is_file(self.path(name))
+
+    def names(self, folder: str) -> list[str]:
+        return self.store.children(self.path(folder))
+
+    def read(self, name: str, offset: int = 0, length: int | None = None) -> pa.Buffer:
+        try:
+            return self.store.read(self.path(name), offset, length)
+        except OSError as error:
+            raise CgapError(f"cannot read {self.path(name)}: {error.strerror or error}") from error
+
+    def read_json(self, name: str) -> Any:
+        try:
+            return json.loads(self.read(name).to_pybytes())
+        except ValueError as error:
+            raise CgapError(f"{self.path(name)} is damaged: {error}") from error
+
+    def create(self, name: str) -> AbstractContextManager[BinaryIO]:
+        return self.store.create(self.path(name))
+
+    def write(self, name: str, data: bytes | pa.Buffer) -> None:
+        with self.create(name) as file:
+            file.write(data)
+
+    def write_json(self, name: str, value: Any, *, indent: int | None = 2) -> None:
+        self.write(name, json.dumps(value, indent=indent).encode() + b"\n")
+
+    def delete(self, name: str) -> None:
+        self.store.delete(self.path(name))
+
+    def sha256(self, name: str) -> str:
+        with self.store.open(self.path(name)) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+
+    def manifest(self) -> dict[str, Any]:
+        return self.read_json(MANIFEST)
+
+    def catalogue(self, name: str = CATALOGUE) -> Catalogue:
+        return unpack_catalogue(self.read(name))
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the case for one run, making it if it is new."""
+        if self.has(FORMAT):
+            self._check_format()
+        elif self.store.is_file(self.location) or any(
+            name != LOCK and not name.startswith((".", FORMAT)) for name in self.names("")
+        ):
+            raise CgapError(f"{self.location} exists and is not a case; name a new or empty folder")
+        with self.store.lock(self.path(LOCK)):
+            if not self.has(FORMAT):
+                self.write_json(FORMAT, {"cgap_case_format": FORMAT_VERSION})
+            self._sweep()
+            try:
+                yield
+            finally:
+                self._sweep()
+
+    def _check_format(self) -> None:
+        version = self.read_json(FORMAT).get("cgap_case_format")
+        if version != FORMAT_VERSION:
+            raise CgapError(
+                f"{self.location} has case format {version}, and this cgap reads format "
+                f"{FORMAT_VERSION}; upgrade cgap"
+            )
+
+    def _sweep(self) -> None:
+        """Remove scratch files, also those of a run that was killed."""
+        for file in list(self.store.walk(self.location)):
+            if file.path.startswith(self.path(f"{WORK}/")) or file.path.endswith(".partial"):
+                self.store.delete(file.path)

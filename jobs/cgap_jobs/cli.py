@@ -1,0 +1,31 @@
+"""The `cgap` command."""
+
+import sys
+
+import typer
+
+from cgap.errors import CgapError
+from cgap.text import for_terminal
+from cgap_jobs.commands.demo import demo
+from cgap_jobs.commands.identify import identify
+from cgap_jobs.commands.triage import triage
+
+app = typer.Typer(
+    help="Find which camera took each photo, from a few reference photos per camera.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo,
+    triage,
+    identify,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except CgapError as error:
+        sys.exit(f"cgap: {for_terminal(str(error))}")

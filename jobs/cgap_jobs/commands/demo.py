@@ -1,0 +1,22 @@
+"""`cgap demo`."""
+
+from typing import Annotated
+
+import typer
+
+from cgap_jobs.commands.summary import print_summary
+
+
+def demo(
+    out: Annotated[
+        str, typer.Option(metavar="CASE", help="The case folder to write.")
+    ] = "cgap-demo",
+) -> None:
+    """Simulate a few cameras, and triage their photos from start to finish."""
+    from cgap_jobs.demonstration import run_demo
+
+    summary, (right, findable, wrong) = run_demo(out)
+    print_summary(summary)
+    print(
+        f"Simulated truth: {right} of {findable} photos of known cameras matched, {wrong} wrongly."
+    )

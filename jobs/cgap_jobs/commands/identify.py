@@ -1,0 +1,28 @@
+"""`cgap identify`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+import cgap_jobs
+from cgap.text import for_terminal
+from cgap_jobs.commands.options import CaseArgument, JsonOption
+
+
+def identify(
+    case: CaseArgument,
+    photos: Annotated[list[str], typer.Argument(metavar="PHOTO...")],
+    as_json: JsonOption = False,
+) -> None:
+    """Judge single photos against a case's cameras. The case is not changed."""
+    findings = cgap_jobs.identify(case, photos)
+    if as_json:
+        print(json.dumps([finding.as_json() for finding in findings], indent=2))
+        return
+    for finding in findings:
+        line = f"{finding.path}: {finding.verdict}"
+        if finding.closest:
+            lead = finding.camera or f"(closest: {finding.closest})"
+            line += f" {lead}, PCE {finding.pce:,.1f}, turned {finding.rotation}°"
+        print(for_terminal(f"{line}; {finding.reason}" if finding.reason else line))

@@ -1,0 +1,35 @@
+"""The short summary that a run prints."""
+
+from typing import TYPE_CHECKING
+
+from cgap.text import for_terminal
+
+if TYPE_CHECKING:
+    from cgap_jobs.triaging.outputs import Summary
+
+MOST_LINES = 40
+
+
+def print_summary(summary: "Summary") -> None:
+    counts = ", ".join(
+        f"{count:,} {verdict}" for verdict, count in summary.verdicts.items() if count
+    )
+    lines = [f"{summary.results.num_rows:,} files: {counts}; {summary.groups:,} groups"]
+    matches = sorted(summary.matches.items(), key=lambda item: -item[1])
+    lines += _capped([f"{count:>9,}  {camera}" for camera, count in matches])
+    lines += _capped(
+        [
+            f"Reference {reference.path} is {reference.status}: {reference.reason}"
+            for reference in summary.references
+            if reference.status in ("unusable", "disputed")
+        ]
+    )
+    lines += [f"One camera under several names: {' and '.join(names)}" for names in summary.aliases]
+    lines += [f"Not searched, for want of a usable reference: {c}" for c in summary.not_searched]
+    lines += [f"Results: {summary.case}/results.csv", f"Report:  {summary.case}/report.html"]
+    print("\n".join(map(for_terminal, lines)))
+
+
+def _capped(lines: list[str]) -> list[str]:
+    more = len(lines) - MOST_LINES
+    return [*lines[:MOST_LINES], f"... and {more:,} more in the report"] if more > 0 else lines

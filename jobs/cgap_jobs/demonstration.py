@@ -1,0 +1,54 @@
+"""`cgap demo`: a simulated seizure, with its truth known."""
+
+import posixpath
+from functools import partial
+
+from cgap.simulation.camera import CameraModel, Shot
+from cgap.simulation.graphics import screenshot
+from cgap_jobs.case.folder import Case, Location
+from cgap_jobs.execution.runner import InProcess
+from cgap_jobs.progress import progress_bar
+from cgap_jobs.triaging.job import triage
+from cgap_jobs.triaging.outputs import Summary
+
+PHOTOS = "simulated"
+SIZE = (768, 576)
+REFERENCES, POOL_PHOTOS = 3, 16
+# Name, model, and whether it is known. The last is a second body of the first one's model.
+CAMERAS = (
+    ("Suspect's phone", 1, True),
+    ("Seized compact", 2, True),
+    ("Office tablet", 3, True),
+    ("unknown camera", 4, False),
+    ("unknown twin of the phone", 1, False),
+)
+
+
+def run_demo(out: Location) -> tuple[Summary, tuple[int, int, int]]:
+    """Returns the summary, and the counts of right, possible and wrong matches."""
+    case, shots, truth = Case.at(out), {}, {}
+    for number, (name, model, is_known) in enumerate(CAMERAS):
+        camera = CameraModel.random(model, size=SIZE).body(number)
+        for seed in range(REFERENCES * is_known):
+            shots[f"known/{name}/reference_{seed + 1}.jpg"] = Shot(camera, 100 * number + seed)
+        for seed in range(POOL_PHOTOS):
+            file = f"IMG_{seed * len(CAMERAS) + number:04}.jpg"
+            shots[f"pool/{file}"] = Shot(camera, 100 * number + 50 + seed, turn=int(seed % 8 == 7))
+            truth[file] = name if is_known else ""
+    with case.writing(), progress_bar("Simulating", len(shots), show=True) as advance:
+        for _ in InProcess().map(partial(_write_shot, case), list(shots.items())):
+            advance(1)
+        case.write(f"{PHOTOS}/pool/screenshot.png", screenshot(0))
+        case.write(f"{PHOTOS}/pool/cut_short.jpg", next(iter(shots.values())).jpeg()[:2000])
+    pool, known = (case.path(f"{PHOTOS}/{folder}") for folder in ("pool", "known"))
+    summary = triage(pool, out, known=known, progress=True)
+    matches = [
+        truth.get(posixpath.basename(row["path"])) == row["camera"]
+        for row in summary.results.to_pylist()
+        if row["camera"]
+    ]
+    return summary, (matches.count(True), sum(map(bool, truth.values())), matches.count(False))
+
+
+def _write_shot(case: Case, named: tuple[str, Shot]) -> None:
+    case.write(f"{PHOTOS}/{named[0]}", named[1].jpeg())

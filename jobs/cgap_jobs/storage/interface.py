@@ -1,0 +1,43 @@
+"""What a store can do. Locations are strings with `/` between their parts."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import BinaryIO, NamedTuple, Protocol
+
+import pyarrow as pa
+
+
+class FileInfo(NamedTuple):
+    path: str
+    size: int
+    version: str  # changes whenever the content may have
+    problem: str = ""  # why it cannot be opened, where the listing already shows that
+
+
+class Store(Protocol):
+    def absolute(self, location: str) -> str: ...
+
+    def is_file(self, location: str) -> bool: ...
+
+    def is_folder(self, location: str) -> bool: ...
+
+    def children(self, location: str) -> list[str]:
+        """The names directly in a folder, sorted; none if it does not exist."""
+
+    def walk(self, location: str, *, skip: str = "") -> Iterator[FileInfo]:
+        """A file, or every file below a folder except those below `skip`."""
+
+    def open(self, location: str) -> BinaryIO:
+        """Read-only and seekable. Raises `OSError`."""
+
+    def read(self, location: str, offset: int = 0, length: int | None = None) -> pa.Buffer:
+        """Part or all of a case's own file. Raises `OSError`."""
+
+    def create(self, location: str) -> AbstractContextManager[BinaryIO]:
+        """A file that appears whole when the block ends without an error, or not at all."""
+
+    def delete(self, location: str) -> None:
+        """Remove a file, if it exists."""
+
+    def lock(self, location: str) -> AbstractContextManager[None]:
+        """Exclude other writers, or raise `CgapError`. It ends with the process that holds it."""

@@ -1,0 +1,97 @@
+"""Files on this machine, or on a file system that it mounts."""
+
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import filelock
+import pyarrow as pa
+
+from cgap.errors import CgapError
+from cgap_jobs.storage.interface import FileInfo
+
+# Larger files are mapped, so that processes share their pages and load only what they touch.
+MAP_FROM_BYTES = 1 << 24
+
+
+class LocalStore:
+    def absolute(self, location: str) -> str:
+        return Path(os.path.abspath(location)).as_posix()  # noqa: PTH100  (keeps symlinks' names)
+
+    def is_file(self, location: str) -> bool:
+        return Path(location).is_file()
+
+    def is_folder(self, location: str) -> bool:
+        return Path(location).is_dir()
+
+    def children(self, location: str) -> list[str]:
+        return sorted(os.listdir(location)) if self.is_folder(location) else []  # noqa: PTH208
+
+    def walk(self, location: str, *, skip: str = "") -> Iterator[FileInfo]:
+        seen = {_identity(Path(skip).stat())} if skip and self.is_folder(skip) else set()
+        waiting = [location]
+        while waiting:
+            path = waiting.pop()
+            try:
+                facts = os.stat(path)  # noqa: PTH116  (a Path for each of a million files is slow)
+                if stat.S_ISREG(facts.st_mode):
+                    yield FileInfo(path, facts.st_size, f"{facts.st_mtime_ns}-{facts.st_ctime_ns}")
+                elif not stat.S_ISDIR(facts.st_mode):
+                    yield FileInfo(path, 0, "", "not a regular file")
+                elif path != location and Path(path).is_symlink():
+                    # On a mounted drive, such a link would lead into the examiner's own machine.
+                    yield FileInfo(path, 0, "", "a link to a folder, which is not followed")
+                elif _identity(facts) not in seen:
+                    seen.add(_identity(facts))
+                    waiting += [f"{path.rstrip('/')}/{name}" for name in os.listdir(path)]  # noqa: PTH208
+            except OSError as error:
+                yield FileInfo(path, 0, "", f"cannot be opened: {error.strerror}")
+
+    def open(self, location: str) -> BinaryIO:
+        return Path(location).open("rb", buffering=0)
+
+    def read(self, location: str, offset: int = 0, length: int | None = None) -> pa.Buffer:
+        with Path(location).open("rb") as file:
+            if length is None and os.fstat(file.fileno()).st_size > MAP_FROM_BYTES:
+                return pa.memory_map(location).read_buffer().slice(offset)
+            file.seek(offset)
+            return pa.py_buffer(file.read(length))
+
+    @contextmanager
+    def create(self, location: str) -> Iterator[BinaryIO]:
+        target = Path(location)
+        partial = target.with_name(f"{target.name}.{secrets.token_hex(4)}.partial")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        except OSError as error:
+            raise CgapError(f"cannot write {location}: {error.strerror or error}") from error
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
+    def delete(self, location: str) -> None:
+        Path(location).unlink(missing_ok=True)
+
+    @contextmanager
+    def lock(self, location: str) -> Iterator[None]:
+        try:
+            held = filelock.FileLock(location).acquire(blocking=False)
+        except filelock.Timeout as error:
+            raise CgapError(f"another run is writing to {Path(location).parent}") from error
+        except OSError as error:
+            raise CgapError(f"cannot write to {Path(location).parent}: {error.strerror}") from error
+        with held:
+            yield
+
+
+def _identity(facts: os.stat_result) -> tuple[int, int]:
+    return facts.st_dev, facts.st_ino

@@ -1,0 +1,85 @@
+"""`cgap triage`, stage by stage."""
+
+import time
+from collections.abc import Sequence
+from functools import partial
+from os import PathLike, fspath
+
+from cgap.defaults import FALSE_MATCH_RATE
+from cgap.errors import CgapError
+from cgap.reading.window import SIDES
+from cgap.verdicts.enrolment import case_thresholds
+from cgap_jobs.case.folder import CATALOGUE, Case, Location
+from cgap_jobs.case.index import DamagedShard, delete_shard, delete_unused_shards
+from cgap_jobs.case.manifest import utc_now
+from cgap_jobs.case.tables import write_results
+from cgap_jobs.execution.runner import open_runner
+from cgap_jobs.progress import progress_bar
+from cgap_jobs.triaging.extraction import extract, measure_references, unchanged_records
+from cgap_jobs.triaging.grouping import NEW_CATALOGUE, group_pool
+from cgap_jobs.triaging.judging import judge_pool
+from cgap_jobs.triaging.known import list_references
+from cgap_jobs.triaging.outputs import Summary, finish_case
+from cgap_jobs.triaging.pool import list_files
+
+
+def triage(
+    pool: Location | Sequence[Location],
+    out: Location,
+    *,
+    known: Location | None = None,
+    ray: str = "auto",
+    false_match_rate: float = FALSE_MATCH_RATE,
+    progress: bool = False,
+) -> Summary:
+    """Find the camera of every file in `pool`, and write the case to `out`.
+
+    Run again on the same case, it reads only the files that are new or changed.
+    Raises `CgapError` for bad input.
+    """
+    started, clock = utc_now(), time.monotonic()
+    pools = [fspath(part) for part in ([pool] if isinstance(pool, str | PathLike) else pool)]
+    case, bar = Case.at(out), partial(progress_bar, show=progress)
+    references = list_references(known) if known is not None else []
+    files = list_files(pools, skip=case.location)
+    if not files:
+        raise CgapError(f"the pool holds no files: {', '.join(pools)}")
+    cameras = len({camera for camera, _ in references})
+    thresholds = case_thresholds(len(files), cameras, false_match_rate)
+
+    with case.writing(), open_runner(ray, len(files)) as runner:
+        with bar("References", len(references)) as advance:
+            measured = measure_references(case, references, runner, advance)
+        stored, read = unchanged_records(case, files), 0
+        while True:
+            missing = [file for file in files if file.path not in stored]
+            with bar("Reading", len(missing)) as advance:
+                stored |= extract(case, missing, runner, advance)
+            records, read = [stored[file.path] for file in files], read + len(missing)
+            try:
+                with bar("Grouping", len(records)) as advance:
+                    group_pool(case, records, measured, thresholds, runner, advance)
+                break
+            except DamagedShard as damage:
+                (shard,) = damage.args
+                if any(stored[file.path].shard == shard for file in missing):
+                    raise  # written just now, so the storage itself is at fault
+                delete_shard(case, shard)
+                stored = {path: record for path, record in stored.items() if record.shard != shard}
+        with bar("Matching", len(records)) as advance:
+            write_results(case, judge_pool(case, NEW_CATALOGUE, records, runner, advance))
+        case.write(CATALOGUE, case.read(NEW_CATALOGUE))
+        delete_unused_shards(case, records)
+        facts = {
+            "started": started,
+            "seconds": round(time.monotonic() - clock, 1),
+            "inputs": {
+                "pool": [Case.at(location).location for location in pools],
+                "known": None if known is None else Case.at(known).location,
+                "files": len(files),
+                "files_read": read,
+            },
+            "settings": {"ray": ray, "ran": runner.name, "windows": SIDES},
+            "seeds": {},  # triage draws nothing at random
+        }
+        return finish_case(case, case.catalogue(), facts)
