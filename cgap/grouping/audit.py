@@ -7,20 +7,14 @@ from itertools import combinations
 
 import numpy as np
 
-from cgap.grouping.comparison import LEAST_SHARE, Comparison, compare, plain_score
+from cgap.grouping.comparison import Comparison, compare, contradicts, plain_score
 from cgap.grouping.fingerprint import Fingerprint, Member
 from cgap.grouping.linking import Linker, merge
 from cgap.residuals.cells import TURNS
 
-# Two references disagree when they fall this many standard deviations short of a true pair.
-SHORTFALL = 4.5
 LEAST_CERTAINTY = 0.3
 # Photos of one camera are mostly stored the same way up.
 UPRIGHT_BONUS = 2.5
-
-
-def contradicts(score: np.ndarray | float, expected: np.ndarray | float) -> np.ndarray:
-    return np.logical_and(score < LEAST_SHARE * expected, expected - score > SHORTFALL)
 
 
 def enrol_cameras(linker: Linker) -> None:

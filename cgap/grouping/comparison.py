@@ -1,12 +1,13 @@
 """Compare two fingerprints under the rules of evidence."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from cgap.grouping.fingerprint import Fingerprint, cell_products, in_frame
-from cgap.grouping.patterns import find_patterns
+from cgap.grouping.patterns import CellMaps, find_patterns
 from cgap.grouping.strength import NULL_VARIANCE, expected_strength
 from cgap.grouping.takes import Repeat, find_repeats
 from cgap.residuals.cells import CELL_PIXELS, block_sums, to_square
@@ -17,6 +18,8 @@ SAME_MODEL_SHARE = 0.15
 LEAST_SHARE = 0.35
 # ...and this many standard deviations more than a second body would.
 ABOVE_SAME_MODEL = 4.25
+# A score contradicts a link when it falls this many standard deviations short of a true pair's.
+SHORTFALL = 4.5
 MOST_LEFTOVER = 4.0
 # The full comparison can score a little above the plain one.
 PLAIN_MARGIN = 0.8
@@ -36,15 +39,15 @@ class Evidence(NamedTuple):
 class Comparison:
     """Scores are in standard deviations of an impostor's."""
 
-    turn: int
-    repeats: list[Repeat]
+    turn: int = 0
+    repeats: Sequence[Repeat] = ()
     score: float = 0.0
     expected: float = 0.0  # the score of a true pair of this brightness and texture
     spread_score: float = 0.0  # as far as the parts of the window agree on it
     certainty: float = 0.0  # that `expected` is measured rather than assumed, from 0 to 1
     shared_detail: float = 0.0
     masked: float = 0.0  # share of the window left out for a shared pattern
-    pattern: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), bool))
+    pattern: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), bool))  # a grid
     parts: Evidence | None = None  # over a 4 x 4 grid, in the first fingerprint's frame
 
     @property
@@ -78,6 +81,10 @@ class Comparison:
         )
 
 
+def contradicts(score: np.ndarray | float, expected: np.ndarray | float) -> np.ndarray:
+    return np.logical_and(score < LEAST_SHARE * expected, expected - score > SHORTFALL)
+
+
 def plain_score(first: Fingerprint, second: Fingerprint, turn: int) -> float:
     """The exact correlation in standard deviations, before any rule is applied."""
     products = cell_products(first.sums.residual, second.sums.residual, turn)
@@ -95,27 +102,31 @@ def compare(first: Fingerprint, second: Fingerprint, turn: int) -> Comparison:
             first = first.without(repeat.first for repeat in repeats)
         else:
             return Comparison(turn, repeats)
+    cells = min(first.cells, second.cells)
+    a, b = first.sums.sketch[:cells], second.sums.sketch[:cells]
     per_cell = (
         cell_products(first.sums.residual, second.sums.residual, turn),
         _paired(first.sums.signal, second.sums.signal, turn),
         _paired(first.energy, second.energy, turn),
+        cell_products(a, b, turn),
+        cell_products(a * a, b * b, turn),
     )
-    maps = np.stack([to_square(values) for values in per_cell])
-    patterns = find_patterns(first, second, turn, maps)
-    maps *= ~to_square(patterns.suspect)
-    products, unit, variance = maps
-    if not unit.any():
-        return Comparison(turn, repeats, masked=1.0, pattern=patterns.certain)
+    found = weigh(CellMaps(*map(to_square, per_cell)), *expected_strength(first, second))
+    return replace(found, turn=turn, repeats=repeats)
 
+
+def weigh(maps: CellMaps, strength: float, certainty: float) -> Comparison:
+    """Score what is left once shared patterns are masked."""
+    patterns = find_patterns(maps)
+    products, unit, variance = (grid * ~patterns.suspect for grid in maps[:3])
+    if not unit.any():
+        return Comparison(masked=1.0, pattern=patterns.certain)
     # The scatter of cells around the fit measures the null where it is wider than modelled.
     misfit = products - unit * (products.sum() / unit.sum())
     deviation = np.sqrt(max(np.square(misfit).sum(), variance.sum()))
     block_deviation = np.sqrt(np.square(block_sums(misfit, SPREAD_BLOCKS)).sum())
-    strength, certainty = expected_strength(first, second)
     scaled = (products, unit * strength, variance * (deviation**2 / variance.sum()))
     return Comparison(
-        turn,
-        repeats,
         score=float(products.sum() / deviation),
         expected=float(strength * unit.sum() / deviation),
         spread_score=float(products.sum() / max(deviation, block_deviation)),

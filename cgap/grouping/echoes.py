@@ -11,22 +11,39 @@ from cgap.grouping.fingerprint import Fingerprint, in_frame
 from cgap.residuals.cells import to_square
 
 PEAK_RADIUS = 8
-# In standard deviations; the highest of a million chance values is about 5.
-LEAST_ECHO = 6.5
-ECHO_SHARE = 0.35
+# In standard deviations; the highest of half a million chance values is about 5.
+LEAST_ECHO = 5.8
+SELECTION_BIAS = 2.0
+SYNTHETIC_SHARE = 0.35
 
 
-def has_echo(first: Fingerprint, second: Fingerprint, turn: int) -> bool:
+def echo_share(first: Fingerprint, second: Fingerprint, turn: int) -> float:
     cells = min(first.cells, second.cells)
-    a = scipy.fft.rfft2(to_square(first.sums.residual[:cells]))
-    b = scipy.fft.rfft2(to_square(in_frame(second.sums.residual, cells, turn)))
-    surface = np.roll(scipy.fft.irfft2(a * b.conj()), (PEAK_RADIUS, PEAK_RADIUS), axis=(0, 1))
-    peak = surface[PEAK_RADIUS, PEAK_RADIUS]
-    surface[: 2 * PEAK_RADIUS + 1, : 2 * PEAK_RADIUS + 1] = 0
-    return bool(surface.max() > max(LEAST_ECHO * surface.std(), ECHO_SHARE * peak))
+    return strongest_echo(
+        to_square(first.sums.residual[:cells]),
+        to_square(in_frame(second.sums.residual, cells, turn)),
+    )
 
 
-def is_synthetic(fingerprint: Fingerprint) -> bool:
-    """Whether what its members have in common has echoes."""
+def strongest_echo(first: np.ndarray, second: np.ndarray) -> float:
+    """For two aligned residuals, as a share of their peak; 0 if none stands out."""
+    a, b = scipy.fft.rfft2(first), scipy.fft.rfft2(second)
+    # Echoes come in pairs at opposite shifts. The real part adds them, which lowers the noise.
+    surface = scipy.fft.irfft2(a.real * b.real + a.imag * b.imag, first.shape)
+    peak = float(surface[0, 0])
+    near = np.arange(-PEAK_RADIUS, PEAK_RADIUS + 1)
+    surface[np.ix_(near, near)] = 0
+    # Half a window away, a shift is its own opposite.
+    surface[np.ix_(*([0, length // 2] for length in surface.shape))] /= np.sqrt(2)
+    echo, deviation = float(surface.max()), float(surface.std())
+    if echo < LEAST_ECHO * deviation:
+        return 0.0
+    return (echo - SELECTION_BIAS * deviation) / max(peak, echo)
+
+
+def own_echo_share(fingerprint: Fingerprint) -> float:
+    """Of what its members have in common."""
     members = fingerprint.counted
-    return len(members) > 1 and has_echo(Fingerprint(members[::2]), Fingerprint(members[1::2]), 0)
+    if len(members) < 2:
+        return 0.0
+    return echo_share(Fingerprint(members[::2]), Fingerprint(members[1::2]), 0)

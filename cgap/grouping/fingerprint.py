@@ -92,6 +92,8 @@ class Fingerprint:
     @cached_property
     def energy(self) -> np.ndarray:
         """Mean square of the summed residual, (cells, 4)."""
+        if len(self.counted) == 1:
+            return self.sums.signal
         return cell_products(self.sums.residual, self.sums.residual, 0) / CELL_PIXELS
 
     @cached_property
@@ -160,8 +162,8 @@ class Fingerprint:
 def _accumulate(sums: Sums, members: Iterable[Member], sign: int) -> Sums:
     squares = sums.signal_squares
     for member in members:
-        code, energy = member.code, member.code.energy()
-        code.add_to(sums.residual, sign)
+        code = member.code
+        energy = code.add_to(sums.residual, sign)
         sums.sketch[: code.cells] += sign * code.sketch_values()
         sums.signal[: code.cells] += sign * energy
         squares += sign * float(np.square(energy).sum())

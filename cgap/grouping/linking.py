@@ -11,11 +11,12 @@ import numpy as np
 
 from cgap.grouping.comparison import PLAIN_MARGIN, Comparison, compare, plain_score
 from cgap.grouping.fingerprint import Fingerprint
+from cgap.grouping.membership import may_join
 from cgap.grouping.seeding import SEED_SCORE, grow_seeds
 from cgap.grouping.sum_cache import SumCache
 from cgap.grouping.takes import Repeat
 from cgap.index.search import rough_scores, shortlist
-from cgap.residuals.cells import turned
+from cgap.residuals.cells import to_cells, turned
 
 MOST_UNLINKED = 1024
 MOST_GROUPS = 1024
@@ -118,10 +119,10 @@ class Linker:
         self._sums.use(first, second)
         found = compare(first, second, turn)
         if found.pattern.any() and not found.has_copy:
-            masks = found.pattern, turned(found.pattern, -turn)
-            first_clean, second_clean = first.blanked(masks[0]), second.blanked(masks[1])
+            mask = to_cells(found.pattern)[..., 0]
+            first_clean, second_clean = first.blanked(mask), second.blanked(turned(mask, -turn))
             return [(first, first_clean, 0), (second, second_clean, 0)]
-        if found.has_copy or found.links(self.threshold):
+        if found.has_copy or may_join(first, second, found, self.threshold):
             merged = merge(first, second, found, self.round)
             return [(first, merged, turn), (second, merged, 0)]
         return []

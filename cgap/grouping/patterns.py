@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.compiled import kernel
-from cgap.grouping.fingerprint import Fingerprint, cell_products, in_frame
-from cgap.residuals.cells import block_sums, to_cells, to_square
+from cgap.residuals.cells import block_sums
 
 # In standard deviations over 3 x 3 cells.
 SUSPECT, CERTAIN = 3.5, 5.5
@@ -18,20 +17,26 @@ STRONGEST_SENSOR = 1.0
 SKETCH_SPREAD = 1.6
 
 
+class CellMaps(NamedTuple):
+    """Two aligned pictures multiplied, as grids with one value per cell."""
+
+    products: np.ndarray  # of the residuals
+    expected: np.ndarray  # for one sensor of strength 1
+    variance: np.ndarray  # for two sensors
+    agreement: np.ndarray  # of the sketches
+    chance: np.ndarray  # the variance of that
+
+
 class Patterns(NamedTuple):
-    suspect: np.ndarray  # (cells, 4) bool: left out of this comparison
-    certain: np.ndarray  # (cells, 4) bool: to be blanked in both for good
+    suspect: np.ndarray  # bool grid: left out of this comparison
+    certain: np.ndarray  # bool grid: to be blanked in both for good
     leftover: float  # agreement of visible detail in the other cells, in standard deviations
 
 
-def find_patterns(first: Fingerprint, second: Fingerprint, turn: int, maps: np.ndarray) -> Patterns:
-    """`maps` holds the grids of products, expected products at unit strength, and variances."""
-    products, expected, variance = maps
-    cells = min(first.cells, second.cells)
-    a, b = first.sums.sketch[:cells], in_frame(second.sums.sketch, cells, turn)
+def find_patterns(maps: CellMaps) -> Patterns:
+    products, expected, variance = maps[:3]
     live = expected > 0
-    agreement = to_square(cell_products(a, b, 0)) * live
-    chance = to_square(cell_products(a * a, b * b, 0)) * live * SKETCH_SPREAD
+    agreement, chance = maps.agreement * live, maps.chance * live * np.float32(SKETCH_SPREAD)
     visible = _nearby(agreement) / np.sqrt(_nearby(chance) + 1)
 
     typical = np.median(block_sums(products, 4) / (block_sums(expected, 4) + 1e-20))
@@ -42,13 +47,13 @@ def find_patterns(first: Fingerprint, second: Fingerprint, turn: int, maps: np.n
     suspect = _nearby((score > SUSPECT).astype(np.float32)) > 0
     certain = suspect & live & (score.max() > CERTAIN)
     leftover = agreement[~suspect].sum() / np.sqrt(chance[~suspect].sum() + 1)
-    return Patterns(to_cells(suspect)[..., 0], to_cells(certain)[..., 0], float(leftover))
+    return Patterns(suspect, certain, float(leftover))
 
 
 @kernel
 def _nearby(grid: np.ndarray) -> np.ndarray:
     """Sums over 3 x 3 cells."""
-    padded = np.zeros((len(grid) + 2, len(grid) + 2), np.float32)
+    padded = np.zeros((grid.shape[0] + 2, grid.shape[1] + 2), np.float32)
     padded[1:-1, 1:-1] = grid
     rows = padded[:-2] + padded[1:-1] + padded[2:]
     return rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]

@@ -11,7 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cgap.grouping.comparison import compare, plain_score
+from cgap.grouping.echoes import SYNTHETIC_SHARE, own_echo_share
 from cgap.grouping.fingerprint import Fingerprint
+from cgap.grouping.membership import may_join
 from cgap.index.search import rough_scores, shortlist
 
 SEED_SCORE = 3.8
@@ -72,9 +74,10 @@ def _prune(trial: Trial, threshold: float) -> bool:
         for single, turn in trial.turns.items():
             found = compare(single, group, turn)
             single.release()
-            if not found.links(threshold) or len(found.repeats) > 1 or found.pattern.any():
+            shares_content = len(found.repeats) > 1 or found.pattern.any()
+            if shares_content or not may_join(single, group, found, threshold):
                 failing[single] = found.score
         if not failing:
-            return True
+            return own_echo_share(group) <= SYNTHETIC_SHARE
         del trial.turns[min(failing, key=lambda single: failing[single])]
     return False

@@ -8,18 +8,22 @@ import numpy as np
 
 from cgap.grouping.fingerprint import Fingerprint
 from cgap.residuals.cells import CELL_PIXELS
+from cgap.residuals.periodic import NULL_VARIANCE
 
 # Real cameras measure 0.03 to 0.5. The prior leans high, which errs against a match.
 TYPICAL_STRENGTH = 0.3
 STRENGTH_SPREAD = 0.15
 WEAKEST_STRENGTH = 0.02
-# A residual is not quite white, which widens the null distribution by about this variance.
-NULL_VARIANCE = 1.4
 
 
 def expected_strength(*fingerprints: Fingerprint) -> tuple[float, float]:
     """The strength that their members show among themselves, and its certainty from 0 to 1."""
-    strengths, certainties = np.array([_own_strength(f) for f in fingerprints]).T
+    return blend(*(_own_strength(fingerprint) for fingerprint in fingerprints))
+
+
+def blend(*estimates: tuple[float, float]) -> tuple[float, float]:
+    """Several (strength, certainty) pairs as one, falling back on the typical strength."""
+    strengths, certainties = np.array(estimates).T
     certainty = float(certainties.max())
     if certainty == 0:
         return TYPICAL_STRENGTH, 0.0
@@ -27,12 +31,19 @@ def expected_strength(*fingerprints: Fingerprint) -> tuple[float, float]:
     return float(certainty * measured + (1 - certainty) * TYPICAL_STRENGTH), certainty
 
 
+def measured_strength(
+    energy: np.ndarray, signal: np.ndarray, signal_squares: float
+) -> tuple[float, float]:
+    """From the cell energies of a sum of residuals, and the sum and squares of each one's."""
+    # Both leave out each member's product with itself.
+    products = float((energy - signal).sum(dtype=np.float64))
+    expected = max(float(np.square(signal).sum()) - signal_squares, 1e-12)
+    precision = CELL_PIXELS * expected / 2 / NULL_VARIANCE
+    return max(products / expected, WEAKEST_STRENGTH), precision / (precision + STRENGTH_SPREAD**-2)
+
+
 def _own_strength(fingerprint: Fingerprint) -> tuple[float, float]:
     if len(fingerprint.counted) < 2:
         return TYPICAL_STRENGTH, 0.0
     sums = fingerprint.sums
-    # Both leave out each member's product with itself.
-    products = float((fingerprint.energy - sums.signal).sum(dtype=np.float64))
-    expected = max(float(np.square(sums.signal).sum()) - sums.signal_squares, 1e-12)
-    precision = CELL_PIXELS * expected / 2 / NULL_VARIANCE
-    return max(products / expected, WEAKEST_STRENGTH), precision / (precision + STRENGTH_SPREAD**-2)
+    return measured_strength(fingerprint.energy, sums.signal, sums.signal_squares)

@@ -59,9 +59,7 @@ def _noise_correlation(first: Code, second: Code, turn: int) -> float:
     """Over the quarter of the window where noise outweighs the scene most."""
     cells = min(first.cells, second.cells)
     a, b = np.zeros((2, cells, TURNS, CELL_PIXELS), np.float32)
-    first.add_to(a)
-    second.add_to(b)
-    energy = np.sqrt(first.energy()[:cells] * turned(second.energy()[:cells], turn))
+    energy = np.sqrt(first.add_to(a) * turned(second.add_to(b), turn))
     quiet = energy >= np.quantile(energy, 0.75)
     correlation = cell_products(a, b, turn)[quiet].sum() / (energy[quiet].sum() + 1e-20)
     return _before_quantising(correlation / CELL_PIXELS, first.bits, second.bits)

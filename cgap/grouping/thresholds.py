@@ -43,6 +43,11 @@ class Thresholds:
         match, link = (threshold(count, false_match_rate) for count in (matches, links))
         return cls(match, link, false_match_rate, matches, links)
 
+    def for_tries(self, tries: int) -> float:
+        """The match threshold where each comparison is the best of `tries` scales or shifts."""
+        comparisons = max(self.match_comparisons, FEWEST_COMPARISONS) * tries
+        return threshold(comparisons, self.false_match_rate)
+
 
 def threshold(comparisons: float, rate: float) -> float:
     return -TAIL_ALLOWANCE * NormalDist().inv_cdf(rate / max(comparisons, FEWEST_COMPARISONS))

@@ -60,6 +60,6 @@ def turned(cells: np.ndarray, turn: int) -> np.ndarray:
 
 
 def block_sums(grid: np.ndarray, blocks: int) -> np.ndarray:
-    """Sum a square over `blocks` x `blocks` equal parts."""
-    size = len(grid) // blocks
-    return grid.reshape(blocks, size, blocks, size).sum(axis=(1, 3))
+    """Sum a grid over `blocks` x `blocks` parts, as equal as its sides allow."""
+    rows, columns = (np.arange(blocks) * length // blocks for length in grid.shape)
+    return np.add.reduceat(np.add.reduceat(grid, rows, axis=0), columns, axis=1)

@@ -52,14 +52,14 @@ class Code:
     def bits(self) -> int:
         return self.levels.shape[2] * 8 // CELL_PIXELS
 
-    def energy(self) -> np.ndarray:
-        """Mean square of the decoded residual, (cells, 4)."""
-        return SCALES[self.scales[..., 0]] ** 2 * _kept_energy(self.bits)
+    def add_to(self, total: np.ndarray, sign: float = 1.0) -> np.ndarray:
+        """Add the decoded residual to a (cells, 4, 256) float32 array of any window size.
 
-    def add_to(self, total: np.ndarray, sign: float = 1.0) -> None:
-        """Add the decoded residual to a (cells, 4, 256) float32 array of any window size."""
+        Returns the mean square of each cell added.
+        """
         scales = SCALES[self.scales[..., 0]] * np.float32(sign)
-        _ADD_DECODED[self.bits](_read_only(self.levels), scales, _byte_values(self.bits), total)
+        add = _ADD_DECODED[self.bits]
+        return add(_read_only(self.levels), scales, _byte_values(self.bits), total)
 
     def signs(self) -> np.ndarray:
         """The residual's sign bits, (cells, 4, 32)."""
@@ -130,25 +130,14 @@ def _pack(steps: np.ndarray, bits: int) -> np.ndarray:
 
 
 @cache
-def _quantiser(bits: int) -> tuple[np.ndarray, np.ndarray]:
-    """For a unit Gaussian, the mean and the probability of each step."""
+def _byte_values(bits: int) -> np.ndarray:
+    """(256, values per byte): what each byte decodes to, the mean of a Gaussian over its step."""
     half = 1 << (bits - 1)
     edges = np.array([-np.inf, *np.arange(1 - half, half) * STEPS[bits], np.inf])
     probability = np.diff([erf(edge / np.sqrt(2)) / 2 for edge in edges])
-    return -np.diff(np.exp(-(edges**2) / 2)) / np.sqrt(2 * np.pi) / probability, probability
-
-
-@cache
-def _kept_energy(bits: int) -> np.float32:
-    means, probability = _quantiser(bits)
-    return np.float32(probability @ means**2)
-
-
-@cache
-def _byte_values(bits: int) -> np.ndarray:
-    """(256, values per byte): what each byte decodes to."""
+    means = -np.diff(np.exp(-(edges**2) / 2)) / np.sqrt(2 * np.pi) / probability
     steps = np.arange(256)[:, None] >> np.arange(8 - bits, -1, -bits) & ((1 << bits) - 1)
-    return _quantiser(bits)[0][steps].astype(np.float32)
+    return means[steps].astype(np.float32)
 
 
 @kernel
@@ -195,21 +184,27 @@ def _sign_bits(levels: np.ndarray, bits: int) -> np.ndarray:
     return signs.reshape(len(levels), TURNS, -1)
 
 
-def _adder(per_byte: int) -> Callable[..., None]:
+def _adder(per_byte: int) -> Callable[..., np.ndarray]:
     # A constant count lets the compiler turn the inner loop into one vector operation.
     @kernel
-    def add(levels: np.ndarray, scales: np.ndarray, table: np.ndarray, total: np.ndarray) -> None:
+    def add(
+        levels: np.ndarray, scales: np.ndarray, table: np.ndarray, total: np.ndarray
+    ) -> np.ndarray:
         values = np.empty(CELL_PIXELS, np.float32)
+        energy = np.empty((min(len(levels), len(total)), TURNS), np.float32)
         lookup = table.ravel()
-        for cell in range(min(len(levels), len(total))):
+        for cell in range(len(energy)):
             for quadrant in range(TURNS):
                 packed, out = levels[cell, quadrant], total[cell, quadrant]
                 for i in range(CELL_PIXELS // per_byte):
                     for j in range(per_byte):
                         values[i * per_byte + j] = lookup[np.uint64(packed[i] * per_byte + j)]
-                scale = scales[cell, quadrant]
+                scale, squares = scales[cell, quadrant], np.float32(0)
                 for i in range(CELL_PIXELS):
                     out[i] += values[i] * scale
+                    squares += values[i] * values[i]
+                energy[cell, quadrant] = squares * scale * scale / CELL_PIXELS
+        return energy
 
     return add
 

@@ -12,7 +12,10 @@ SKETCH_STEP = 4
 SKETCH_SAMPLES = CELL // SKETCH_STEP
 DARKEST, BRIGHTEST = 8, 253
 MOST_FLAT_IN_CELL = 0.6
-LEAST_VARIANCE = 0.03
+# Rounding a smooth gradient to whole grey levels gives this much.
+LEAST_VARIANCE = 0.1
+BUSY_VARIANCE = 30
+PLAIN_GROUND_SHARE = 0.35
 LEAST_NOISY_SHARE = 0.2
 
 
@@ -25,7 +28,7 @@ def describe_content(luma: np.ndarray, variance: np.ndarray) -> Content:
     """Raises `NotAssessable` for pictures without usable sensor noise."""
     small, flat = _shrink(luma, SKETCH_STEP), _flat_share(luma)
     level, variance = _shrink(small, SKETCH_SAMPLES), _shrink(variance, CELL)
-    _check_noise(level, variance, flat)
+    _check_noise(level, variance, flat, _ground_share(luma))
     # Detail counts as visible where it stands clear of the noise, so a fingerprint never does.
     margin = (0.5 + 0.6 * np.sqrt(variance)).astype(np.float32)
     return Content(
@@ -34,11 +37,17 @@ def describe_content(luma: np.ndarray, variance: np.ndarray) -> Content:
     )
 
 
-def _check_noise(level: np.ndarray, variance: np.ndarray, flat: np.ndarray) -> None:
+def _ground_share(luma: np.ndarray) -> float:
+    """The share of pixels within four grey levels of the commonest one."""
+    sample = luma[::7, ::7].ravel()
+    return float(np.convolve(np.bincount(sample), np.ones(9)).max() / len(sample))
+
+
+def _check_noise(level: np.ndarray, variance: np.ndarray, flat: np.ndarray, ground: float) -> None:
     exposed = (level > DARKEST) & (level < BRIGHTEST)
     noisy = exposed & (flat < MOST_FLAT_IN_CELL) & (variance > LEAST_VARIANCE)
-    # Text on a plain ground fills cells with detail, yet leaves exactly flat pixels among it.
-    drawn = (flat > 0.1) & (variance > 50)
+    # Text on a plain ground fills cells with detail, but that detail is no noise.
+    drawn = ((flat > 0.1) | (ground > PLAIN_GROUND_SHARE)) & (variance > BUSY_VARIANCE)
     if (noisy & ~drawn).mean() >= LEAST_NOISY_SHARE:
         return
     if (level <= DARKEST).mean() > 0.5:

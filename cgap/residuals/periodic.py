@@ -1,5 +1,7 @@
 """Find and remove patterns that repeat. A sensor's fingerprint never does."""
 
+from math import prod
+
 import numpy as np
 import scipy.fft
 
@@ -8,7 +10,9 @@ from cgap.compiled import kernel
 SHORTEST_PERIOD = 3
 FIRST_LAG = 8  # below it, the filter's own response dominates
 # In standard deviations. A needless removal only costs a little signal, so the bar is low.
-REPEAT_THRESHOLD = 4.0
+REPEAT_THRESHOLD = 4.5
+# A residual is not quite white, which widens null distributions by about this variance.
+NULL_VARIANCE = 1.4
 SHORTEST_RUN = 64
 
 
@@ -17,38 +21,62 @@ def remove_repeats(detail: np.ndarray, weight: np.ndarray, period: tuple[int, in
 
     Working on the unweighted detail removes an added pattern exactly, however the weights vary.
     """
-    rows, columns = period
-    # Short periods are summed in longer runs, which vectorise.
-    repeats = -(-SHORTEST_RUN // columns)
-    sums = np.zeros((2, rows, repeats * columns), np.float32)
-    _sum_tiles(detail, weight, sums)
-    weighted, total = sums.reshape(2, rows, repeats, columns).sum(axis=2)
-    _subtract_tile(detail, np.tile(weighted / (total + np.float32(1e-9)), repeats))
+    weighted, total = _tile_sums(detail, weight, period)
+    _subtract_tile(detail, np.tile(weighted / (total + np.float32(1e-9)), _repeats(period)))
 
 
-def find_period(power: np.ndarray) -> tuple[int, int] | None:
-    """The tile size at which a residual repeats, from its `rfft2` power; None if it does not."""
+def find_period(residual: np.ndarray, power: np.ndarray) -> tuple[int, int] | None:
+    """The tile size at which a residual repeats, if it does; `power` is that of its `rfft2`."""
     side = len(power)
-    down = scipy.fft.ifft(power.sum(axis=1)).real
-    across = scipy.fft.irfft(power.sum(axis=0))
-    rows, columns = _strongest_period(down), _strongest_period(across)
-    return None if rows == columns == side else (rows, columns)
+    down = _period_scores(scipy.fft.ifft(power.sum(axis=1)).real)
+    across = _period_scores(scipy.fft.irfft(power.sum(axis=0)))
+    # A whole tile shows a faint repeat far better than one axis does, so try the likeliest ones.
+    rows, columns, square = (int(scores.argmax()) for scores in (down, across, down + across))
+    tiles = [(square, square), (rows, columns)]
+    tiles += [(rows, side)] if down.max() > REPEAT_THRESHOLD else []
+    tiles += [(side, columns)] if across.max() > REPEAT_THRESHOLD else []
+    shares = {tile: _repeating_share(residual, tile) for tile in dict.fromkeys(tiles)}
+    # The smallest tile that holds the whole pattern costs the least signal.
+    best = max(shares.values())
+    return min((t for t in shares if shares[t] > 0.8 * best), key=prod) if best > 0 else None
 
 
-def _strongest_period(autocorrelation: np.ndarray) -> int:
+def _repeats(period: tuple[int, int]) -> int:
+    """Short periods are summed in longer runs, which vectorise."""
+    return -(-SHORTEST_RUN // period[1])
+
+
+def _tile_sums(values: np.ndarray, weight: np.ndarray, period: tuple[int, int]) -> np.ndarray:
+    """For each place in the tile, the sums of `values * weight` and of `weight`."""
+    rows, columns = period
+    sums = np.zeros((2, rows, _repeats(period) * columns), np.float32)
+    _sum_tiles(values, weight, sums)
+    return sums.reshape(2, rows, -1, columns).sum(axis=2)
+
+
+def _repeating_share(residual: np.ndarray, period: tuple[int, int]) -> float:
+    """The share of the residual's energy that all tiles have in common; 0 if it may be chance."""
+    squares, total = _tile_sums(residual, residual, period)
+    agreement = total * total - squares
+    if agreement.sum() <= REPEAT_THRESHOLD * np.sqrt(np.square(agreement).sum() * NULL_VARIANCE):
+        return 0.0
+    copies = np.outer(*(np.bincount(np.arange(len(residual)) % length) for length in period))
+    return float(agreement.sum() / (squares * (copies - 1)).sum())
+
+
+def _period_scores(autocorrelation: np.ndarray) -> np.ndarray:
     side = len(autocorrelation)
     lags = autocorrelation[FIRST_LAG - 1 : side // 2 + 2]
     # Long edges correlate smoothly over many lags; a repeat is a lone positive spike.
     spikes = np.zeros(side // 2 + 1)
     spikes[FIRST_LAG:] = lags[1:-1] - np.maximum((lags[:-2] + lags[2:]) / 2, 0)
     spikes /= 1.4826 * np.median(np.abs(spikes[FIRST_LAG:])) + 1e-20
-    scores = _comb_scores(spikes)
-    return int(scores.argmax()) if scores.max() > REPEAT_THRESHOLD else side
+    return _comb_scores(spikes)
 
 
 @kernel
 def _comb_scores(spikes: np.ndarray) -> np.ndarray:
-    scores = np.zeros(len(spikes))
+    scores = np.full(len(spikes), -1e9)
     for period in range(SHORTEST_PERIOD, len(spikes)):
         teeth = spikes[period::period]
         scores[period] = teeth.sum() / np.sqrt(len(teeth))

@@ -10,7 +10,6 @@ from cgap.residuals.periodic import find_period, remove_repeats
 JPEG_UNIT = 16
 SPECTRUM_BANDS = 32
 WHITENING = -0.3
-MOST_PERIODS = 2
 
 
 def noise_residual(noise: Noise) -> tuple[np.ndarray, np.ndarray]:
@@ -23,17 +22,21 @@ def noise_residual(noise: Noise) -> tuple[np.ndarray, np.ndarray]:
     # Readout lines, the colour filter and JPEG blocks are shared by all cameras of a model.
     for period in ((2, side), (side, 2), (JPEG_UNIT, JPEG_UNIT)):
         remove_repeats(detail, weight, period)
-    for attempt in range(MOST_PERIODS + 1):
-        spectrum = scipy.fft.rfft2(detail * weight)
-        power = _power(spectrum.view(np.float32))
-        if attempt == MOST_PERIODS or (found := find_period(power)) is None:
-            break
+    residual, spectrum, power = _transform(noise)
+    if found := find_period(residual, power):
         remove_repeats(detail, weight, found)
+        _, spectrum, power = _transform(noise)
     bands = _band_means(power) + np.float32(1e-12)
     gain = bands**WHITENING
     gain *= np.sqrt(bands.sum() / (bands * gain * gain).sum())
     _apply_gain(spectrum.view(np.float32), _interpolate_across(gain, side))
     return scipy.fft.irfft2(spectrum, overwrite_x=True), bands
+
+
+def _transform(noise: Noise) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    residual = noise.detail * noise.weight
+    spectrum = scipy.fft.rfft2(residual)
+    return residual, spectrum, _power(spectrum.view(np.float32))
 
 
 @kernel

@@ -23,7 +23,7 @@ BAYER = np.array([[0, 1], [1, 2]])
 class CameraModel:
     seed: int
     size: tuple[int, int] = (512, 512)  # width and height, both even
-    prnu: float = 0.0075  # standard deviation of the pixels' gain
+    prnu: float = 0.0135  # standard deviation of the pixels' gain
     full_well: float = 6000.0  # electrons at saturation, which sets the shot noise
     sharpening: float = 0.5
     quality: int = 92
@@ -36,7 +36,7 @@ class CameraModel:
         return cls(
             seed,
             size,
-            prnu=rng.uniform(0.0068, 0.0082),
+            prnu=rng.uniform(0.0125, 0.0145),
             full_well=rng.uniform(5000, 7000),
             sharpening=rng.uniform(0.1, 1.0),
             quality=int(rng.integers(89, 98)),

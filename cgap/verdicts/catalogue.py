@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cgap.grouping.echoes import SYNTHETIC_SHARE
 from cgap.grouping.fingerprint import Fingerprint
 from cgap.grouping.sum_cache import SumCache
 from cgap.grouping.thresholds import Thresholds
@@ -31,8 +32,12 @@ class Entry:
     group: str
     fingerprint: Fingerprint
     sensitivity: float
-    synthetic: bool  # its pattern has echoes, so software made it
+    echo: float  # the strongest echo in its pattern, as a share of the peak
     leads: np.ndarray  # (cameras,): what its members together say for `closest`
+
+    @property
+    def synthetic(self) -> bool:
+        return self.echo > SYNTHETIC_SHARE
 
     @cached_property
     def claimants(self) -> tuple[str, ...]:
@@ -80,9 +85,3 @@ class Catalogue:
             if reference.exif_model:
                 models[reference.camera].add(reference.exif_model)
         return models
-
-    @cached_property
-    def memberships(self) -> dict[str, int]:
-        """The entry of each member, by hash."""
-        numbered = enumerate(self.entries)
-        return {m.sha256: n for n, entry in numbered for m in entry.fingerprint.members}

@@ -8,7 +8,7 @@ import numpy as np
 
 from cgap.defaults import FALSE_MATCH_RATE
 from cgap.grouping.audit import enrol_cameras, without_disputed
-from cgap.grouping.echoes import is_synthetic
+from cgap.grouping.echoes import own_echo_share
 from cgap.grouping.fingerprint import Fingerprint
 from cgap.grouping.linking import MOST_GROUPS, MOST_UNLINKED, Linker
 from cgap.grouping.thresholds import Thresholds
@@ -70,7 +70,7 @@ def build_catalogue(linker: Linker, known: Known, thresholds: Thresholds) -> Cat
     cameras = tuple(sorted({m.camera for f in fingerprints for m in f.references}))
     entries = []
     for number, fingerprint in enumerate(fingerprints, 1):
-        facts = sensitivity(fingerprint), is_synthetic(fingerprint)
+        facts = sensitivity(fingerprint), own_echo_share(fingerprint)
         entries.append(Entry(f"g{number}", fingerprint, *facts, np.zeros(len(cameras), np.float32)))
         fingerprint.knowing_signs(fingerprint.signs).release()
     if not cameras:

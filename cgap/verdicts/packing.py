@@ -75,7 +75,7 @@ def pack_catalogue(catalogue: Catalogue) -> pa.Buffer:
         "thresholds": asdict(catalogue.thresholds),
         "trace_model": model and [_encode(model.projection), _encode(model.offset)],
         "entries": [
-            [entry.group, entry.sensitivity, entry.synthetic, _encode(entry.leads)]
+            [entry.group, entry.sensitivity, entry.echo, _encode(entry.leads)]
             for entry in catalogue.entries
         ],
     }
@@ -85,8 +85,8 @@ def pack_catalogue(catalogue: Catalogue) -> pa.Buffer:
 def unpack_catalogue(data: pa.Buffer) -> Catalogue:
     fingerprints, header = unpack_fingerprints(data)
     entries = [
-        Entry(group, fingerprint, sensitivity, synthetic, _decode(leads))
-        for fingerprint, (group, sensitivity, synthetic, leads) in zip(
+        Entry(group, fingerprint, sensitivity, echo, _decode(leads))
+        for fingerprint, (group, sensitivity, echo, leads) in zip(
             fingerprints, header["entries"], strict=True
         )
     ]

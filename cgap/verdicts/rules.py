@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cgap.grouping.audit import contradicts
-from cgap.grouping.comparison import LEAST_SHARE, Comparison, compare
-from cgap.grouping.echoes import has_echo
+from cgap.grouping.comparison import LEAST_SHARE, Comparison, compare, contradicts
+from cgap.grouping.echoes import SYNTHETIC_SHARE, echo_share
 from cgap.grouping.fingerprint import Fingerprint
+from cgap.grouping.support import assess_support
 from cgap.verdicts.catalogue import Entry
 from cgap.verdicts.scoring import Scorer
-from cgap.verdicts.support import assess_support
 
 # Of two fingerprints that both link, one wins only if it explains the photo this much better.
 CLEAR_LEAD = 1.8
@@ -45,9 +44,9 @@ def rule_on(scorer: Scorer) -> Ruling:
     }
     best = max((found.share for found in linked.values()), default=0)
     linked = {entry: found for entry, found in linked.items() if found.share * CLEAR_LEAD > best}
-    known = [entry for entry in linked if entry.claimants]
-    if len(known) > 1:
-        names = " and ".join(name for entry in known for name in entry.claimants)
+    known = sorted((e for e in linked if e.claimants), key=lambda e: not e.fingerprint.cameras)
+    if len({entry.fingerprint.cameras or entry.claimants for entry in known}) > 1:
+        names = " and ".join(sorted({name for entry in known for name in entry.claimants}))
         return Ruling(
             "inconclusive", reason=f"carries the sensor noise of {names}, as a collage would"
         )
@@ -72,8 +71,14 @@ def _copied_reference(found: Comparison) -> str:
 
 
 def _is_synthetic(photo: Fingerprint, entry: Entry, found: Comparison) -> bool:
-    few = len(entry.fingerprint.counted) < FEW_MEMBERS and not found.repeats
-    return entry.synthetic or (few and has_echo(photo, entry.fingerprint, found.turn))
+    if entry.synthetic:
+        return True
+    if not entry.echo and len(entry.fingerprint.counted) >= FEW_MEMBERS:
+        return False
+    others = entry.fingerprint
+    if len(found.repeats) < len(others.counted):
+        others = others.without(repeat.second for repeat in found.repeats)
+    return echo_share(photo, others, found.turn) > SYNTHETIC_SHARE
 
 
 def _name(entry: Entry, note: str) -> Ruling:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgap.grouping.audit import contradicts
-from cgap.grouping.comparison import PARTS, Evidence
+from cgap.grouping.comparison import PARTS, Evidence, contradicts
 
 SUPPORTS, LACKS, UNDECIDED = "#", ".", "?"
 PART_SCORE = 2.0

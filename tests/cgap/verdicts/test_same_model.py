@@ -1,0 +1,43 @@
+"""Two bodies of one model stay apart, also when only one is known."""
+
+import pytest
+
+from cgap.pipeline import triage_photos
+from simulated import photo
+from situations import assert_safe, matched_share
+
+LARGE = (1024, 1024)
+
+
+def known(count, **options):
+    return [("5.0", photo(5, scene, reference=True, **options)) for scene in range(count)]
+
+
+def test_fifty_photos_of_each_body_form_two_groups():
+    pool = [photo(5, 100 + 50 * body + n, body=body) for body in (0, 1) for n in range(50)]
+    findings, _ = triage_photos(pool, known(3))
+    assert_safe(findings)
+    assert matched_share(findings, {"5.0"}) >= 0.95
+    assert {f.verdict for f in findings[50:]} == {"no_match"}
+    assert sum(f.group == "g2" for f in findings[50:]) >= 47
+
+
+@pytest.mark.parametrize("references", [1, 5])
+def test_unknown_body_alone_in_the_pool_is_not_drawn_to_the_known_one(references):
+    findings, _ = triage_photos([photo(5, 150 + n, body=1) for n in range(50)], known(references))
+    assert all(finding.verdict != "match" for finding in findings)
+
+
+def test_lone_photo_over_the_threshold_is_held_back_by_its_expected_score():
+    twin = photo(5, 30, body=1, size=LARGE, flat=True)
+    (finding,), catalogue = triage_photos([twin], known(5, size=LARGE, flat=True))
+    assert finding.pce > catalogue.thresholds.match**2
+    assert finding.verdict == "inconclusive"
+    assert "second body" in finding.reason
+
+
+def test_two_known_bodies_each_get_their_own_photos():
+    second = [("5.1", photo(5, 10 + n, body=1, reference=True)) for n in range(3)]
+    pool = [photo(5, 100 + 50 * body + n, body=body) for body in (0, 1) for n in range(6)]
+    findings, _ = triage_photos(pool, known(3) + second)
+    assert [f.camera for f in findings] == ["5.0"] * 6 + ["5.1"] * 6
