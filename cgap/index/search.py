@@ -1,24 +1,38 @@
-"""Rough scores of many residuals against many fingerprints, from their sign bits, with FAISS.
+"""Rough scores of many residuals against many fingerprints, from their sign bits.
 
 True matches are nearly orthogonal, so no index structure helps: the scan is flat, and the
-caller re-scores the shortlist exactly.
+caller re-scores the shortlist exactly. FAISS does the scan, on the GPU where there is one; dense
+blocks go to the GPU's tensor cores. All three give the same integers.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import product
-from typing import Any
+from pathlib import Path
 
 import faiss
 import numpy as np
 
+from cgap.gpu import faiss_search
 from cgap.residuals.cells import TURNS, turned
 
-# Every distance is asked for, so a block must stay within FAISS-GPU's 2,048 neighbours.
-GPU_BLOCK = 2048
-CPU_BLOCK = 128
-QUERY_BLOCK = 64
+# Residuals and fingerprints in a block. On a GPU, either side then holds at most 128 MiB.
+CPU_BLOCK = (128, 64)
+GPU_BLOCK = (1024, 256)
+# With fewer vectors on one side, copying the other to the GPU costs about as much as FAISS's scan.
+DENSE_FROM = 128
+NVIDIA_DRIVER = Path("/dev/nvidiactl")
+
+
+def gpu_count() -> int:
+    """The GPUs that this process may use. Raises `CgapError` if FAISS fails on the first."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return 0
+    # With a broken driver, even counting aborts the process.
+    if NVIDIA_DRIVER.exists() or faiss.get_num_gpus():
+        faiss_search.require_working_gpu()
+    return faiss.get_num_gpus()
 
 
 def rough_scores(residuals: Sequence[np.ndarray], fingerprints: Sequence[np.ndarray]) -> np.ndarray:
@@ -28,18 +42,19 @@ def rough_scores(residuals: Sequence[np.ndarray], fingerprints: Sequence[np.ndar
     means that the residual is the fingerprint after `t` quarter turns anticlockwise.
     """
     scores = np.empty((len(residuals), len(fingerprints), TURNS), np.float32)
-    block = GPU_BLOCK if _gpu() else CPU_BLOCK
+    agreements, (most_rows, most_columns) = (
+        (_on_gpu, GPU_BLOCK) if gpu_count() else (faiss_search.on_cpu, CPU_BLOCK)
+    )
     for (rows, row_cells), (columns, column_cells) in product(
-        _blocks(residuals, block), _blocks(fingerprints, QUERY_BLOCK)
+        _blocks(residuals, most_rows), _blocks(fingerprints, most_columns)
     ):
         cells = min(row_cells, column_cells)
         stored = np.stack([residuals[row][:cells].ravel() for row in rows])
         queries = np.stack(
             [turned(fingerprints[c][:cells], t).ravel() for c in columns for t in range(TURNS)]
         )
-        bits = stored.shape[1] * 8
-        agreement = (bits - 2 * _hamming_distances(stored, queries)) / np.sqrt(bits)
-        scores[np.ix_(rows, columns)] = agreement.T.reshape(len(rows), len(columns), TURNS)
+        agreement = agreements(stored, queries) / np.sqrt(stored.shape[1] * 8)
+        scores[np.ix_(rows, columns)] = agreement.reshape(len(rows), len(columns), TURNS)
     return scores
 
 
@@ -60,16 +75,9 @@ def _blocks(signs: Sequence[np.ndarray], size: int) -> Iterator[tuple[list[int],
             yield numbers[start : start + size], cells
 
 
-@cache
-def _gpu() -> Any:
-    return faiss.StandardGpuResources() if faiss.get_num_gpus() else None
+def _on_gpu(stored: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    if min(len(stored), len(queries)) < DENSE_FROM:
+        return faiss_search.on_gpu(stored, queries)
+    from cgap.gpu import dense_search
 
-
-def _hamming_distances(stored: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    bits = stored.shape[1] * 8
-    index = faiss.GpuIndexBinaryFlat(_gpu(), bits) if _gpu() else faiss.IndexBinaryFlat(bits)
-    index.add(stored)
-    nearest_first, rows = index.search(queries, len(stored))
-    distances = np.empty_like(nearest_first)
-    np.put_along_axis(distances, rows, nearest_first, axis=1)
-    return distances
+    return dense_search.agreements(stored, queries)

@@ -1,0 +1,130 @@
+"""The per-pixel steps of `cgap.residuals`, for a batch of windows of one size.
+
+Filters are sums of shifted views, as a convolution would run in reduced precision on a GPU.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from cgap.residuals.cells import CELL, cell_order
+from cgap.residuals.code import SCALE_CODES_PER_OCTAVE, STEPS, UNIT_SCALE_CODE
+from cgap.residuals.noise import FLAT_VARIANCE, VARIANCE_FLOOR
+from cgap.residuals.periodic import _strongest_period
+from cgap.residuals.residual import (
+    JPEG_UNIT,
+    MOST_PERIODS,
+    SPECTRUM_BANDS,
+    WHITENING,
+    _apply_gain,
+    _interpolate_across,
+)
+
+BLUR = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)
+LOCAL_MEAN = (1 / 7,) * 7
+
+
+class Noise(NamedTuple):
+    """Each is (photos, side, side) float32."""
+
+    detail: Tensor
+    variance: Tensor
+    weight: Tensor
+
+
+def split_noise(luma: Tensor) -> Noise:
+    values = luma.float()
+    level = _filter(values, BLUR)
+    detail = values - level
+    variance = _filter(detail * detail, LOCAL_MEAN)
+    headroom = 255 - level
+    gain = headroom / (headroom + 25) * 1.2 * ((level + 10) / 138).sqrt()
+    spread = (variance + float(FLAT_VARIANCE)) * (variance + float(VARIANCE_FLOOR))
+    return Noise(detail, variance, gain * variance / spread)
+
+
+def noise_residual(noise: Noise) -> tuple[Tensor, Tensor]:
+    """The residuals and their coarse power spectra. Uses up `noise.detail`."""
+    detail, weight = noise.detail, noise.weight
+    side = detail.shape[1]
+    for period in ((2, side), (side, 2), (JPEG_UNIT, JPEG_UNIT)):
+        _remove_repeats(detail, weight, period)
+    spectrum = torch.fft.rfft2(detail * weight)
+    repeating = list(range(len(detail)))
+    for _ in range(MOST_PERIODS):
+        periods = dict(zip(repeating, _find_periods(_power(spectrum[repeating])), strict=True))
+        repeating = [photo for photo in repeating if periods[photo] != (side, side)]
+        if not repeating:
+            break
+        for photo in repeating:
+            _remove_repeats(detail[photo, None], weight[photo, None], periods[photo])
+        spectrum[repeating] = torch.fft.rfft2(detail[repeating] * weight[repeating])
+    width = side // SPECTRUM_BANDS
+    power = _power(spectrum)[..., :-1].reshape(len(detail), SPECTRUM_BANDS, width, -1, width)
+    bands = power.mean((2, 4)) + 1e-12
+    gain = bands**WHITENING
+    gain *= (bands.sum((1, 2)) / (bands * gain * gain).sum((1, 2))).sqrt()[:, None, None]
+    down, across = _interpolation(side, detail.device)
+    return torch.fft.irfft2(spectrum * (down @ gain @ across)), bands
+
+
+def quantise(residual: Tensor, bits: int) -> tuple[Tensor, Tensor]:
+    """Scales, (photos, cells, 4, 1), and steps, (photos, cells, 4, 256), both uint8."""
+    values = residual.flatten(1)[:, _cell_order(residual.shape[1], residual.device)]
+    deviation = ((values.square().sum(-1, keepdim=True) + 1e-20) / values.shape[-1]).sqrt()
+    scales = deviation.log2() * SCALE_CODES_PER_OCTAVE + UNIT_SCALE_CODE + 0.5
+    steps = values / (deviation * STEPS[bits]) + (1 << bits) / 2
+    return scales.clamp(0, 255).byte(), steps.clamp(0, (1 << bits) - 1).byte()
+
+
+def _filter(maps: Tensor, taps: Sequence[float]) -> Tensor:
+    side = maps.shape[1]
+    maps = pad(maps, (len(taps) // 2,) * 4, mode="reflect")
+    for axis in (1, 2):
+        total = maps.narrow(axis, 0, side) * taps[0]
+        for shift in range(1, len(taps)):
+            total.add_(maps.narrow(axis, shift, side), alpha=taps[shift])
+        maps = total
+    return maps
+
+
+def _remove_repeats(detail: Tensor, weight: Tensor, period: tuple[int, int]) -> None:
+    photos, side, _ = detail.shape
+    rows, columns = period
+    down, across = -(-side // rows), -(-side // columns)
+    weighted, total = (
+        pad(values, (0, -side % columns, 0, -side % rows))
+        .reshape(photos, down, rows, across, columns)
+        .sum((1, 3))
+        for values in (detail * weight, weight)
+    )
+    detail -= (weighted / (total + 1e-9)).repeat(1, down, across)[:, :side, :side]
+
+
+def _power(spectrum: Tensor) -> Tensor:
+    return spectrum.real.square() + spectrum.imag.square()
+
+
+def _find_periods(power: Tensor) -> list[tuple[int, int]]:
+    down = torch.fft.ifft(power.sum(2)).real.cpu().numpy()
+    across = torch.fft.irfft(power.sum(1)).cpu().numpy()
+    return list(zip(map(_strongest_period, down), map(_strongest_period, across), strict=True))
+
+
+@cache
+def _interpolation(side: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The CPU's interpolation of band gains is linear, so unit gains give it as two matrices."""
+    down = np.ones((side, SPECTRUM_BANDS), np.float32)
+    _apply_gain(down, np.eye(SPECTRUM_BANDS, dtype=np.float32))
+    across = _interpolate_across(np.eye(SPECTRUM_BANDS // 2, dtype=np.float32), side)[:, ::2]
+    return torch.tensor(down, device=device), torch.tensor(across, device=device)
+
+
+@cache
+def _cell_order(side: int, device: torch.device) -> Tensor:
+    return torch.tensor(cell_order(side // CELL, CELL).astype(np.int64), device=device)
