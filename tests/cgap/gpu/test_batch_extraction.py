@@ -205,8 +205,6 @@ def test_a_gpu_that_pytorch_cannot_use_names_the_way_out():
         measure_batch([b""], [""])
 
 
-@on_each_device
-def test_torchvision_passes_the_trial(device, monkeypatch):
-    if device == "cpu":
-        monkeypatch.setattr(torch.cuda, "synchronize", lambda device: None)
-    assert tuple(Decoder(partial(nvjpeg, device=device)).repeats_chroma) == SAMPLINGS
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="nvJPEG needs a GPU")
+def test_nvjpeg_passes_the_trial():
+    assert tuple(Decoder(partial(nvjpeg, device="cuda")).repeats_chroma) == SAMPLINGS
