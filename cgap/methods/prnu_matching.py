@@ -38,12 +38,25 @@ def match_fingerprints(
             f"residuals {residuals.shape}, intensities {intensities.shape} and "
             f"fingerprints {fingerprints.shape} do not cover the same pixels"
         )
-    nearest = np.empty(len(residuals), np.int64)
-    ncc, pce = np.empty((2, len(residuals)))
-    for photo, (residual, luma) in enumerate(zip(residuals, intensities, strict=True)):
-        expected = fingerprints * luma
-        scores = unit_vectors(expected) @ unit_vectors(residual[None])[0]
-        best = scores.argmax()
-        nearest[photo], ncc[photo] = best, scores[best]
-        pce[photo] = zero_shift_pce(residual, expected[best])
-    return PrnuMatches(nearest, ncc, pce, pce > pce_threshold)
+    scores = _ncc_with_lit_fingerprints(residuals, intensities, fingerprints)
+    nearest = scores.argmax(axis=1)
+    pce = np.array(
+        [
+            zero_shift_pce(residual, fingerprints[best] * luma)
+            for residual, luma, best in zip(residuals, intensities, nearest, strict=True)
+        ]
+    )
+    return PrnuMatches(nearest, scores.max(axis=1), pce, pce > pce_threshold)
+
+
+def _ncc_with_lit_fingerprints(
+    residuals: NDArray[np.floating],
+    intensities: NDArray[np.floating],
+    fingerprints: NDArray[np.floating],
+) -> NDArray[np.float64]:
+    """Return the (n, cameras) NCC of W with I K, from matrix products that never form I K."""
+    gains = fingerprints.reshape(len(fingerprints), -1).astype(np.float32, copy=False)
+    pixels = gains.shape[1]
+    lumas = intensities.reshape(len(intensities), pixels).astype(np.float32, copy=False)
+    energy = (lumas**2 @ (gains**2).T).astype(np.float64) - (lumas @ gains.T) ** 2 / pixels
+    return (unit_vectors(residuals) * lumas) @ gains.T / np.sqrt(np.where(energy > 0, energy, 1))

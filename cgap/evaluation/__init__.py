@@ -1,0 +1,1 @@
+"""Few-shot experiments: seeded draws, one interface over all methods, and their figures."""

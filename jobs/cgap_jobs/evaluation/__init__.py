@@ -1,0 +1,1 @@
+"""`cgap evaluate`: methods compared on repeated draws from a labelled set."""

@@ -1,0 +1,66 @@
+"""One method on one draw."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from cgap.errors import CgapError
+from cgap.evaluation.draws import Draw
+from cgap.evaluation.features import Arrays, Feature
+from cgap.evaluation.figures import score
+from cgap.evaluation.method import Answers, Task
+from cgap_jobs.evaluation.cache import DRAWS, Cache, digest, feature_file, feature_folder
+from cgap_jobs.evaluation.dataset import Dataset
+from cgap_jobs.evaluation.experiment import Row
+from cgap_jobs.evaluation.extraction import FAILURE, Need
+
+
+@dataclass(frozen=True)
+class Trial:
+    dataset: Dataset
+    row: Row
+    seed: int
+    draw: Draw
+
+    @cached_property
+    def name(self) -> str:
+        """Of its figures in the cache."""
+        row, dataset = self.row, self.dataset
+        options = [group.model_dump() for group in (row.method, row.protocol, row.degradation)]
+        return f"{DRAWS}/{row.name}/{digest(dataset.identity, options, self.seed, self.draw)}.json"
+
+    def features_by_photo(self) -> dict[int, tuple[Feature, ...]]:
+        draw, features = self.draw, self.row.method.features
+        references = dict.fromkeys(draw.references, features(reference=True))
+        return references | dict.fromkeys(draw.pool + draw.test, features(reference=False))
+
+    def needs(self) -> Iterator[Need]:
+        for photo, features in self.features_by_photo().items():
+            for feature in features:
+                yield self.dataset.files[photo], self.row.degradation, feature
+
+
+def run_trial(cache: Cache, device: str, trial: Trial) -> None:
+    """Score it and store the figures, so that an interrupted run loses no finished draw."""
+    dataset, row, draw = trial.dataset, trial.row, trial.draw
+
+    def load(feature: Feature, photo: int) -> Arrays:
+        folder = feature_folder(feature, row.degradation)
+        return cache.load(f"{folder}/{feature_file(dataset.files[photo])}")
+
+    failures = {
+        photo: str(arrays[FAILURE])
+        for photo, features in trial.features_by_photo().items()
+        for feature in features
+        if FAILURE in (arrays := load(feature, photo))
+    }
+    references, pool, test = ([p for p in photos if p not in failures] for photos in draw)
+    labels = {photo: row.protocol.label_of(dataset.samples[photo]) for photo in references}
+    unusable = {dataset.files[photo].path: reason for photo, reason in failures.items()}
+    if len(set(labels.values())) < 2:
+        path, reason = next(iter(unusable.items()))
+        raise CgapError(f"{row.name} can use references of under 2 classes; {path}: {reason}")
+    task = Task(labels, pool, test, load, trial.seed, device)
+    answers = row.method.answer(task) if test else Answers({})
+    figures = score(dataset.samples, row.protocol, draw, answers)
+    cache.folder.write_json(trial.name, figures | {"unusable": unusable}, indent=None)
