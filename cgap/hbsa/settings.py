@@ -164,10 +164,15 @@ PRESETS: dict[str, tuple[Architecture, Recipe]] = {
             weight_decay=0.0,
         ),
     ),
+    # For the demo, and for a first look at a few cameras.
+    "small": (
+        Architecture(depth=2, width=16, state_size=4),
+        Recipe(patch=32, steps=200, learning_rate=0.006),
+    ),
 }
 
 
 def preset(name: str) -> tuple[Architecture, Recipe]:
-    """The settings named `gpu`, `cpu` or `paper`."""
+    """The settings named `gpu`, `cpu`, `paper` or `small`."""
     _check_choice("preset", name, tuple(PRESETS))
     return PRESETS[name]

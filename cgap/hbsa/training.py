@@ -4,7 +4,7 @@ import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
@@ -16,18 +16,11 @@ from cgap.hbsa.archive import pack, unpack
 from cgap.hbsa.cuda_graph import GraphedStep
 from cgap.hbsa.network import Network, build_network
 from cgap.hbsa.patches import Batch, PatchSampler, Pixels, network_input
+from cgap.hbsa.record import Progress
 from cgap.hbsa.settings import Architecture, Recipe
 
 _KIND = "checkpoint"
 _MOMENTS = ("exp_avg", "exp_avg_sq")
-
-
-class Progress(NamedTuple):
-    """Steps done so far, and the last one's loss and accuracy on this worker's patches."""
-
-    step: int
-    loss: float
-    accuracy: float
 
 
 class Trainer:

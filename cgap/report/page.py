@@ -7,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cgap.hbsa.record import TrainingRecord
 from cgap.report import histogram
 from cgap.report.rendering import templates
+from cgap.report.training import training_section
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.findings import VERDICTS
 
@@ -17,7 +19,12 @@ MOST_ROWS = 5000
 MOST_LISTED = 200
 
 
-def render_report(results: pa.Table, catalogue: Catalogue, facts: dict[str, Any]) -> str:
+def render_report(
+    results: pa.Table,
+    catalogue: Catalogue,
+    facts: dict[str, Any],
+    training: TrainingRecord | None = None,
+) -> str:
     """`results` has the columns of `results.csv`; `facts` are the manifest's."""
     verdicts, pce = Labels(results["verdict"]), results["pce"].to_numpy()
     closest, groups = Labels(results["closest"]), Labels(results["group"])
@@ -65,6 +72,7 @@ def render_report(results: pa.Table, catalogue: Catalogue, facts: dict[str, Any]
         .get_template("report.html")
         .render(
             facts=facts,
+            network=training and training_section(training),
             catalogue=catalogue,
             total=results.num_rows,
             verdicts={verdict: int(mask.sum()) for verdict, mask in has.items()},

@@ -5,15 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cgap_jobs.identification import Identifier, identify
+    from cgap_jobs.training.job import train, tune
+    from cgap_jobs.training.options import TrainingOptions
     from cgap_jobs.triaging.job import triage
 
-__all__ = ["Identifier", "identify", "triage"]
+__all__ = ["Identifier", "TrainingOptions", "identify", "train", "triage", "tune"]
 
 # Loaded on first use, so that `cgap --help` imports none of the science.
 _HOMES = {
     "Identifier": "identification",
+    "TrainingOptions": "training.options",
     "identify": "identification",
+    "train": "training.job",
     "triage": "triaging.job",
+    "tune": "training.job",
 }
 
 

@@ -8,6 +8,7 @@ from cgap.simulation.graphics import screenshot
 from cgap_jobs.case.folder import Case, Location
 from cgap_jobs.execution.runner import InProcess
 from cgap_jobs.progress import progress_bar
+from cgap_jobs.training.options import TrainingOptions
 from cgap_jobs.triaging.job import triage
 from cgap_jobs.triaging.outputs import Summary
 
@@ -41,7 +42,8 @@ def run_demo(out: Location) -> tuple[Summary, tuple[int, int, int]]:
         case.write(f"{PHOTOS}/pool/screenshot.png", screenshot(0))
         case.write(f"{PHOTOS}/pool/cut_short.jpg", next(iter(shots.values())).jpeg()[:2000])
     pool, known = (case.path(f"{PHOTOS}/{folder}") for folder in ("pool", "known"))
-    summary = triage(pool, out, known=known, progress=True)
+    training = TrainingOptions(preset="small", device="cpu")
+    summary = triage(pool, out, known=known, train=training, progress=True)
     matches = [
         truth.get(posixpath.basename(row["path"])) == row["camera"]
         for row in summary.results.to_pylist()

@@ -12,7 +12,7 @@ def demo(
         str, typer.Option(metavar="CASE", help="The case folder to write.")
     ] = "cgap-demo",
 ) -> None:
-    """Simulate a few cameras, and triage their photos from start to finish."""
+    """Simulate a few cameras, triage their photos and train a small network."""
     from cgap_jobs.demonstration import run_demo
 
     summary, (right, findable, wrong) = run_demo(out)

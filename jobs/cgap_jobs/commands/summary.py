@@ -26,6 +26,13 @@ def print_summary(summary: "Summary") -> None:
     )
     lines += [f"One camera under several names: {' and '.join(names)}" for names in summary.aliases]
     lines += [f"Not searched, for want of a usable reference: {c}" for c in summary.not_searched]
+    if training := summary.training:
+        lines.append(
+            f"Network: trained on {len(training.trained_on):,} photos; right on "
+            f"{training.held_out_right:,} of {len(training.held_out):,} held out; "
+            f"weight {training.weight:g} in `closest`"
+        )
+    lines += filter(None, [summary.model_notice])
     lines += [f"Results: {summary.case}/results.csv", f"Report:  {summary.case}/report.html"]
     print("\n".join(map(for_terminal, lines)))
 

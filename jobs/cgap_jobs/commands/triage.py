@@ -22,6 +22,9 @@ def triage(
             "Without it, photos are only grouped.",
         ),
     ] = None,
+    train: Annotated[
+        bool, typer.Option("--train", help="Then train a network, as `cgap train` does.")
+    ] = False,
     ray: RayOption = "auto",
     false_match_rate: Annotated[
         float, typer.Option(help="The accepted chance of one false match in the whole case.")
@@ -30,6 +33,12 @@ def triage(
     """Match a collection against known cameras, and group the rest by camera."""
     print_summary(
         cgap_jobs.triage(
-            pool, out, known=known, ray=ray, false_match_rate=false_match_rate, progress=True
+            pool,
+            out,
+            known=known,
+            ray=ray,
+            false_match_rate=false_match_rate,
+            train=train,
+            progress=True,
         )
     )

@@ -7,14 +7,17 @@ from os import PathLike, fspath
 
 from cgap.defaults import FALSE_MATCH_RATE
 from cgap.errors import CgapError
+from cgap.hbsa.labels import check_camera_count
 from cgap.reading.window import SIDES
 from cgap.verdicts.enrolment import case_thresholds
 from cgap_jobs.case.folder import CATALOGUE, Case, Location
 from cgap_jobs.case.index import DamagedShard, delete_shard, delete_unused_shards
 from cgap_jobs.case.manifest import utc_now
+from cgap_jobs.case.model import StoredModel
 from cgap_jobs.case.tables import write_results
 from cgap_jobs.execution.runner import open_runner
 from cgap_jobs.progress import progress_bar
+from cgap_jobs.training.options import TrainingOptions
 from cgap_jobs.triaging.extraction import extract, measure_references, unchanged_records
 from cgap_jobs.triaging.grouping import NEW_CATALOGUE, group_pool
 from cgap_jobs.triaging.judging import judge_pool
@@ -30,12 +33,13 @@ def triage(
     known: Location | None = None,
     ray: str = "auto",
     false_match_rate: float = FALSE_MATCH_RATE,
+    train: bool | TrainingOptions = False,
     progress: bool = False,
 ) -> Summary:
     """Find the camera of every file in `pool`, and write the case to `out`.
 
     Run again on the same case, it reads only the files that are new or changed.
-    Raises `CgapError` for bad input.
+    With `train`, it goes on as `cgap train` does. Raises `CgapError` for bad input.
     """
     started, clock = utc_now(), time.monotonic()
     pools = [fspath(part) for part in ([pool] if isinstance(pool, str | PathLike) else pool)]
@@ -46,8 +50,11 @@ def triage(
         raise CgapError(f"the pool holds no files: {', '.join(pools)}")
     cameras = len({camera for camera, _ in references})
     thresholds = case_thresholds(len(files), cameras, false_match_rate)
+    if train:
+        check_camera_count(cameras)
 
     with case.writing(), open_runner(ray, len(files)) as runner:
+        model = StoredModel.of(case)
         with bar("References", len(references)) as advance:
             measured = measure_references(case, references, runner, advance)
         stored, read = unchanged_records(case, files), 0
@@ -67,7 +74,7 @@ def triage(
                 delete_shard(case, shard)
                 stored = {path: record for path, record in stored.items() if record.shard != shard}
         with bar("Matching", len(records)) as advance:
-            write_results(case, judge_pool(case, NEW_CATALOGUE, records, runner, advance))
+            write_results(case, judge_pool(case, NEW_CATALOGUE, records, runner, advance, model))
         case.write(CATALOGUE, case.read(NEW_CATALOGUE))
         delete_unused_shards(case, records)
         facts = {
@@ -82,4 +89,9 @@ def triage(
             "settings": {"ray": ray, "ran": runner.name, "windows": SIDES},
             "seeds": {},  # triage draws nothing at random
         }
-        return finish_case(case, case.catalogue(), facts)
+        summary = finish_case(case, case.catalogue(), facts, records, model)
+    if not train:
+        return summary
+    from cgap_jobs.training import job
+
+    return job.train(out, TrainingOptions() if train is True else train, ray=ray, progress=progress)

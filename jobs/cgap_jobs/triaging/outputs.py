@@ -1,16 +1,20 @@
 """Finish a case: the report and the manifest, from its results."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import pyarrow as pa
 
+from cgap.hbsa.record import TrainingRecord
 from cgap.report.page import render_report
 from cgap.verdicts.catalogue import Catalogue, Reference
 from cgap.verdicts.findings import VERDICTS
 from cgap_jobs.case.folder import CATALOGUE, Case
+from cgap_jobs.case.index import Record
 from cgap_jobs.case.manifest import library_versions, utc_now, write_manifest
+from cgap_jobs.case.model import StoredModel, by_shard
 from cgap_jobs.case.tables import (
     MEMBERS_CSV,
     RESULTS_CSV,
@@ -35,10 +39,20 @@ class Summary:
     references: list[Reference]
     not_searched: list[str]
     aliases: list[tuple[str, ...]]
+    training: TrainingRecord | None = None  # of the network that takes part in `closest`
+    model_notice: str = ""
 
 
-def finish_case(case: Case, catalogue: Catalogue, facts: dict[str, Any]) -> Summary:
-    """`facts` are the run's own entries in the manifest."""
+def finish_case(
+    case: Case,
+    catalogue: Catalogue,
+    facts: dict[str, Any],
+    records: Sequence[Record] = (),
+    model: StoredModel | None = None,
+) -> Summary:
+    """`facts` are the run's own entries in the manifest. A `model` needs the pool's `records`."""
+    training = model.record if model and model.fits(catalogue) else None
+    notice = _model_notice(model, records, fits=bool(training)) if model else ""
     results = read_results(case)
     verdicts, cameras, groups = (_counts(results[name]) for name in ("verdict", "camera", "group"))
     summary = Summary(
@@ -50,6 +64,8 @@ def finish_case(case: Case, catalogue: Catalogue, facts: dict[str, Any]) -> Summ
         list(catalogue.references),
         list(catalogue.not_searched),
         catalogue.aliases,
+        training,
+        notice,
     )
     facts = facts | {
         "finished": utc_now(),
@@ -58,13 +74,39 @@ def finish_case(case: Case, catalogue: Catalogue, facts: dict[str, Any]) -> Summ
         "references": [asdict(reference) for reference in catalogue.references],
         "verdicts": summary.verdicts,
     }
+    if model:
+        facts["model"] = {"version": model.files.version, "used": bool(training), "notice": notice}
+        facts["seeds"] = facts["seeds"] | {"training": model.record.recipe.seed}
     write_members(case, catalogue)
-    case.write(REPORT, render_report(results, catalogue, facts).encode())
+    case.write(REPORT, render_report(results, catalogue, facts, training).encode())
     kept = {f"{REFERENCES}/{r.sha256}" for r in catalogue.references if r.status != "unusable"}
+    if model:
+        model.files.delete_unused_scores(records)
+        kept.update(model.files.names())
     write_manifest(
         case, facts, [RESULTS_CSV, RESULTS_PARQUET, MEMBERS_CSV, CATALOGUE, REPORT, *kept]
     )
+    if model:
+        model.files.delete_older_models()
     return summary
+
+
+def _model_notice(model: StoredModel, records: Sequence[Record], *, fits: bool) -> str:
+    if not fits:
+        return (
+            "The stored network was trained on other cameras or references, and is not used. "
+            "Run `cgap train` again."
+        )
+    unseen = 0
+    for shard, own in by_shard(records).items():
+        scores = model.files.scores([shard])
+        unseen += sum(record.sha256 not in scores for record in own)
+    if not unseen:
+        return ""
+    return (
+        f"The network has not seen {unseen:,} of the photos, which are new, changed or out of "
+        "reach, and has no say in their `closest`. Run `cgap train --reuse`."
+    )
 
 
 def _counts(column: pa.ChunkedArray) -> Counter[str]:

@@ -1,0 +1,128 @@
+"""A case's trained network, and its answers for the pool. Nothing here loads PyTorch.
+
+A model's files are named by its version, and the manifest names the version, so a new model
+replaces the old one whole or not at all. Its answers lie in one file for each shard of the index.
+"""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cgap.errors import CgapError
+from cgap.hbsa.labels import trusted_references
+from cgap.hbsa.record import TrainingRecord, Trial
+from cgap.verdicts.catalogue import Catalogue
+from cgap_jobs.case.folder import MANIFEST, Case
+from cgap_jobs.case.index import Record
+from cgap_jobs.case.tables import csv_table
+
+MODEL = "model"
+WEIGHTS, RECORD, TRIALS = "safetensors", "json", "trials.csv"
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """Small enough to go to every worker."""
+
+    case: Case
+    version: str
+
+    def name(self, ending: str) -> str:
+        return f"{MODEL}/{self.version}.{ending}"
+
+    def read(self, ending: str) -> bytes:
+        return self.case.read(self.name(ending)).to_pybytes()
+
+    def names(self) -> list[str]:
+        stored = (f"{MODEL}/{name}" for name in self.case.names(MODEL))
+        return [name for name in stored if name.startswith(self.name(""))]
+
+    def write_scores(self, shard: str, scores: Mapping[str, np.ndarray]) -> None:
+        rows = pa.array(list(scores.values()), pa.list_(pa.float32()))
+        table = pa.table({"sha256": pa.array(list(scores), pa.string()), "scores": rows})
+        with self.case.create(self.name(f"{shard}.parquet")) as file:
+            pq.write_table(table, file, write_page_checksum=True)
+
+    def scores(self, shards: Iterable[str]) -> dict[str, np.ndarray]:
+        """Log-probabilities by hash. A file that is missing or damaged holds none."""
+        found = {}
+        for shard in shards:
+            try:
+                data = pa.BufferReader(self.read(f"{shard}.parquet"))
+                table = pq.ParquetFile(data, page_checksum_verification=True).read()
+                found |= dict(
+                    zip(table["sha256"].to_pylist(), table["scores"].to_numpy(), strict=True)
+                )
+            except (CgapError, OSError, KeyError, pa.ArrowException):
+                continue
+        return found
+
+    def delete_unused_scores(self, records: Sequence[Record]) -> None:
+        endings = {WEIGHTS, RECORD, TRIALS, *(f"{record.shard}.parquet" for record in records)}
+        for name in set(self.names()) - set(map(self.name, endings)):
+            self.case.delete(name)
+
+    def delete_older_models(self) -> None:
+        for name in self.case.names(MODEL):
+            if not name.startswith(self.version):
+                self.case.delete(f"{MODEL}/{name}")
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    files: ModelFiles
+    record: TrainingRecord
+
+    @classmethod
+    def write(cls, case: Case, weights: bytes, record: TrainingRecord) -> Self:
+        description = record.to_bytes()
+        files = ModelFiles(case, _version(weights, description))
+        case.write(files.name(WEIGHTS), weights)
+        case.write(files.name(RECORD), description)
+        if record.trials:
+            with csv_table(case, files.name(TRIALS), Trial._fields) as table:
+                table.write(record.trials)
+        return cls(files, record)
+
+    @classmethod
+    def of(cls, case: Case) -> Self | None:
+        """The model that the manifest names, whether or not it still fits."""
+        entry = case.manifest().get("model") if case.names(MODEL) and case.has(MANIFEST) else None
+        if not entry:
+            return None
+        files = ModelFiles(case, entry["version"])
+        if all(case.has(files.name(ending)) for ending in (WEIGHTS, RECORD)):
+            description = files.read(RECORD)
+            if _version(files.read(WEIGHTS), description) == files.version:
+                return cls(files, TrainingRecord.from_bytes(description))
+        raise CgapError(
+            f"the network in {case.path(MODEL)} is damaged; run `cgap train` again, or "
+            "delete that folder"
+        )
+
+    def fits(self, catalogue: Catalogue) -> bool:
+        """Further references do no harm, but one that is gone or renamed may have been wrong."""
+        same_cameras = tuple(self.record.cameras) == catalogue.cameras
+        return same_cameras and set(self.record.references) <= set(reference_pairs(catalogue))
+
+
+def reference_pairs(catalogue: Catalogue) -> list[tuple[str, str]]:
+    return sorted((member.camera, member.sha256) for member in trusted_references(catalogue))
+
+
+def by_shard(records: Iterable[Record]) -> dict[str, list[Record]]:
+    """The records that could be measured."""
+    shards: dict[str, list[Record]] = {}
+    for record in records:
+        if not record.failure:
+            shards.setdefault(record.shard, []).append(record)
+    return shards
+
+
+def _version(weights: bytes, description: bytes) -> str:
+    return hashlib.sha256(weights + description).hexdigest()[:16]

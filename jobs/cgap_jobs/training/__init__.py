@@ -1,0 +1,1 @@
+"""`cgap train` and `cgap tune`: from a finished case to a network, and back into `closest`."""
