@@ -1,3 +1,5 @@
 """Defaults that the command's help shows, kept apart so that it need not import NumPy."""
 
 FALSE_MATCH_RATE = 0.001
+# The most photos of one case that are searched as crops, at every shift.
+CROP_BUDGET = 200

@@ -26,7 +26,7 @@ def enrol_cameras(linker: Linker) -> None:
             disputed |= {member for member in part.references if member.camera == camera}
     enrolled = [_mark(holder, disputed) for holder in holders]
     for camera in _by_camera(enrolled):
-        parts = sorted((held for held in enrolled if camera in held.cameras), key=lambda f: -f.size)
+        parts = sorted(_by_camera(enrolled)[camera], key=lambda part: -part.size)
         pooled = parts[0]
         for part in parts[1:]:
             pooled = replace(merge(part, pooled, _align(part, pooled), linker.round), pooled=True)
@@ -46,9 +46,10 @@ def without_disputed(fingerprint: Fingerprint) -> Fingerprint:
 
 
 def _by_camera(holders: Sequence[Fingerprint]) -> dict[str, list[Fingerprint]]:
+    """Resized references are left out: they were checked at their own scale, and stay apart."""
     parts = defaultdict(list)
     for holder in holders:
-        for camera in holder.cameras:
+        for camera in {m.camera for m in holder.references if not (m.disputed or m.resized)}:
             parts[camera].append(holder)
     return dict(sorted(parts.items()))
 

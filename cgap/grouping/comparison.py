@@ -34,6 +34,9 @@ class Evidence(NamedTuple):
     expected: np.ndarray
     variance: np.ndarray
 
+    def turned(self, turn: int) -> "Evidence":
+        return Evidence(*(np.rot90(grid, turn) for grid in self))
+
 
 @dataclass(frozen=True)
 class Comparison:

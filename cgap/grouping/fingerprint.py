@@ -29,6 +29,7 @@ class Member:
     round: int = 0  # of linking, in which it joined
     counted: bool = True  # False for a reference that repeats another member's picture
     disputed: bool = False
+    resized: bool = False  # a reference at another scale than its camera's own
 
     def role(self, in_known_camera: bool) -> str:
         if self.camera:
@@ -60,7 +61,8 @@ class Fingerprint:
     @classmethod
     def of(cls, photo: Photo, camera: str = "") -> Self:
         assert photo.code is not None and photo.traces is not None
-        return cls((Member(photo.path, photo.sha256, photo.code, photo.traces, camera),))
+        facts = photo.path, photo.sha256, photo.code, photo.traces, camera
+        return cls((Member(*facts, resized=photo.resized),))
 
     @cached_property
     def counted(self) -> tuple[Member, ...]:

@@ -3,6 +3,8 @@
 import io
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -74,22 +76,44 @@ def read_window(
     align: int = 1,
 ) -> Window:
     """Decode the central window. Raises `Unreadable` or `NotAssessable`."""
+    with _opened(data) as (image, exif_model):
+        width, height = image.size
+        box = centre_box(width, height, largest=largest, align=align)
+        first_row = 0
+        if image.format in ("JPEG", "MPO"):
+            rows, first_row = keep_rows(data, box.top, box.bottom)
+            image = _open(rows, ("JPEG",))
+            image.draft(mode, None)
+        image = image.crop((box.left, box.top - first_row, box.right, box.bottom - first_row))
+        if image.mode != mode:
+            image = _eight_bit_rgb(image).convert(mode)
+    planes = np.stack([np.asarray(band) for band in image.split()])
+    return Window(planes, box, width, height, exif_model)
+
+
+def read_luma(data: bytes) -> np.ndarray:
+    """The whole photo as stored, (height, width) uint8. Raises `Unreadable`."""
+    with _opened(data) as (image, _):
+        image.draft("L", None)
+        return np.asarray(image if image.mode == "L" else _eight_bit_rgb(image).convert("L"))
+
+
+def luma_quantisation_step(data: bytes) -> float:
+    """The mean step of a JPEG's first table; 0 for other formats."""
+    with _opened(data) as (image, _):
+        return float(np.mean(getattr(image, "quantization", {}).get(0, 0)))
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[tuple[Image.Image, str]]:
+    """The image and its EXIF model. Whatever fails inside the block becomes `Unreadable`."""
     formats = check_readable(data[:SIGNATURE_BYTES], len(data))
     try:
         image: Image.Image = _open(data, formats)
         exif_model = _exif_model(image)
         if (orientation := _orientation_applied_on_load(image)) in UNDO_ORIENTATION:
             image = image.transpose(UNDO_ORIENTATION[orientation])
-        width, height = image.size
-        box = centre_box(width, height, largest=largest, align=align)
-        first_row = 0
-        if formats == ("JPEG",):
-            rows, first_row = keep_rows(data, box.top, box.bottom)
-            image = _open(rows, formats)
-            image.draft(mode, None)
-        image = image.crop((box.left, box.top - first_row, box.right, box.bottom - first_row))
-        if image.mode != mode:
-            image = _eight_bit_rgb(image).convert(mode)
+        yield image, exif_model
     except CgapError:
         raise
     except Image.DecompressionBombError as error:
@@ -98,8 +122,6 @@ def read_window(
         raise Unreadable(f"damaged or unsupported {' or '.join(formats)} header") from error
     except Exception as error:  # decoders raise every kind of error on damaged files
         raise Unreadable(f"damaged or cut short: {' '.join(str(error).split())}") from error
-    planes = np.stack([np.asarray(band) for band in image.split()])
-    return Window(planes, box, width, height, exif_model)
 
 
 def _open(data: bytes, formats: tuple[str, ...]) -> ImageFile.ImageFile:

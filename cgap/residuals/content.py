@@ -26,15 +26,23 @@ class Content(NamedTuple):
 
 def describe_content(luma: np.ndarray, variance: np.ndarray) -> Content:
     """Raises `NotAssessable` for pictures without usable sensor noise."""
-    small, flat = _shrink(luma, SKETCH_STEP), _flat_share(luma)
+    small = _shrink(luma, SKETCH_STEP)
     level, variance = _shrink(small, SKETCH_SAMPLES), _shrink(variance, CELL)
-    _check_noise(level, variance, flat, _ground_share(luma))
-    # Detail counts as visible where it stands clear of the noise, so a fingerprint never does.
-    margin = (0.5 + 0.6 * np.sqrt(variance)).astype(np.float32)
+    _check_noise(level, variance, _flat_share(luma), _ground_share(luma))
     return Content(
-        to_cells(_signs_of_detail(small, margin), SKETCH_SAMPLES),
+        to_cells(_sketch(small, variance), SKETCH_SAMPLES),
         to_cells(_signs_of_detail(level, np.zeros_like(level)))[..., 0],
     )
+
+
+def visible_detail(luma: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The sketch alone, as a square."""
+    return _sketch(_shrink(luma, SKETCH_STEP), _shrink(variance, CELL))
+
+
+def _sketch(small: np.ndarray, cell_variance: np.ndarray) -> np.ndarray:
+    # Detail counts as visible where it stands clear of the noise, so a fingerprint never does.
+    return _signs_of_detail(small, (0.5 + 0.6 * np.sqrt(cell_variance)).astype(np.float32))
 
 
 def _ground_share(luma: np.ndarray) -> float:

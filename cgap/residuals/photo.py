@@ -31,6 +31,7 @@ class Photo:
     failure: str = ""  # the verdict: "unreadable" or "not_assessable"
     reason: str = ""
     exif_model: str = ""
+    resized: bool = False  # a reference that was found to be a shrunk photo of its camera
 
 
 def measure(data: bytes, path: str = "", *, reference: bool = False) -> Photo:

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
+from cgap.frames.frame import Size
+from cgap.frames.placement import upright
 from cgap.grouping.echoes import SYNTHETIC_SHARE
-from cgap.grouping.fingerprint import Fingerprint
+from cgap.grouping.fingerprint import Fingerprint, Member
 from cgap.grouping.sum_cache import SumCache
 from cgap.grouping.thresholds import Thresholds
 from cgap.verdicts.trace_model import TraceModel
@@ -23,6 +26,8 @@ class Reference:
     status: str  # confirmed, unconfirmed, repeat, disputed or unusable
     reason: str = ""
     exif_model: str = ""
+    width: int = 0
+    height: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +58,17 @@ class Catalogue:
     thresholds: Thresholds
     trace_model: TraceModel | None
     sums: SumCache = field(default_factory=SumCache)
+
+    def shape_of(self, reference: Member) -> Size:
+        """Its width and height once turned into its fingerprint's frame."""
+        return upright(self._sizes[reference.sha256], reference.turn)
+
+    def frame_size(self, references: Sequence[Member]) -> Size:
+        return max(map(self.shape_of, references), key=lambda shape: (prod(shape), shape))
+
+    @cached_property
+    def _sizes(self) -> dict[str, Size]:
+        return {r.sha256: (r.width, r.height) for r in self.references}
 
     @cached_property
     def searched(self) -> tuple[str, ...]:

@@ -55,7 +55,7 @@ def build_catalogue(linker: Linker, known: Known, thresholds: Thresholds) -> Cat
         (member.camera, member.path)
         for held in linker.fingerprints
         for member in held.references
-        if sum(other.camera == member.camera for other in held.counted) > 1
+        if member.resized or sum(other.camera == member.camera for other in held.counted) > 1
     }
     enrol_cameras(linker)
     references = _audit_results(known, linker.fingerprints, confirmed)
@@ -69,7 +69,10 @@ def build_catalogue(linker: Linker, known: Known, thresholds: Thresholds) -> Cat
     )
     cameras = tuple(sorted({m.camera for f in fingerprints for m in f.references}))
     entries = []
-    for number, fingerprint in enumerate(fingerprints, 1):
+    numbers: dict[object, int] = {}
+    for fingerprint in fingerprints:
+        # A camera's resized references are an entry of their own, but the same group.
+        number = numbers.setdefault(fingerprint.cameras or fingerprint, len(numbers) + 1)
         facts = sensitivity(fingerprint), own_echo_share(fingerprint)
         entries.append(Entry(f"g{number}", fingerprint, *facts, np.zeros(len(cameras), np.float32)))
         fingerprint.knowing_signs(fingerprint.signs).release()
@@ -89,19 +92,15 @@ def _audit_results(
         if member is None:
             status, reason = "unusable", photo.reason
         elif member.disputed:
-            status, reason = (
-                "disputed",
-                f"its sensor noise disagrees with other references of {camera}",
-            )
+            status, reason = "disputed", f"it disagrees with other references of {camera}"
         elif not member.counted:
             status, reason = "repeat", "it repeats the picture of another reference"
         elif (camera, photo.path) in confirmed:
             status, reason = "confirmed", ""
         else:
             status, reason = "unconfirmed", "no other reference confirms or contradicts it"
-        results.append(
-            Reference(camera, photo.path, photo.sha256, status, reason, photo.exif_model)
-        )
+        facts = photo.exif_model, photo.width, photo.height
+        results.append(Reference(camera, photo.path, photo.sha256, status, reason, *facts))
     return results
 
 

@@ -1,16 +1,18 @@
 """The answer for each photo."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from cgap.frames.placement import Placement, upright
 from cgap.grouping.fingerprint import Fingerprint
 from cgap.residuals.photo import Photo
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.rules import Ruling, rule_on
 from cgap.verdicts.scoring import Scorer
+from cgap.verdicts.second_look import Placed, SecondLook
 
 VERDICTS = ("match", "inconclusive", "no_match", "not_assessable", "unreadable")
 # The traces disagree with a match when they favour another camera by this log-probability.
@@ -36,6 +38,10 @@ class Finding:
     rotation: int | None = None
     group: str = ""
     reason: str = ""
+    look: str = ""  # what a match rests on: the stored "window", or the whole "frame"
+    scale: float | None = None
+    offset_x: int | None = None
+    offset_y: int | None = None
     support: str = ""
     disagreement: str = ""
     width: int | None = None
@@ -58,6 +64,7 @@ def judge(
     *,
     candidates: int = 1,
     extra_evidence: np.ndarray | None = None,
+    second_look: SecondLook | None = None,
 ) -> list[Finding]:
     """A finding for each photo, which does not depend on the others.
 
@@ -70,44 +77,75 @@ def judge(
             findings.append(Finding(photo.path, photo.sha256, photo.failure, reason=photo.reason))
         else:
             extra = 0 if extra_evidence is None else extra_evidence[number]
-            findings.append(_find(photo, next(scorers), extra, candidates))
+            findings.append(_find(photo, next(scorers), extra, candidates, second_look))
     return findings
 
 
-def _find(photo: Photo, scorer: Scorer, extra: np.ndarray | float, candidates: int) -> Finding:
+def _find(
+    photo: Photo,
+    scorer: Scorer,
+    extra: np.ndarray | float,
+    candidates: int,
+    second_look: SecondLook | None,
+) -> Finding:
     catalogue, ruling = scorer.catalogue, rule_on(scorer)
-    ranked: list[Candidate] = []
-    disagreement = ""
-    if catalogue.trace_model and photo.traces is not None:
-        (traces,) = catalogue.trace_model.log_probabilities(photo.traces[None])
-        evidence = traces + scorer.camera_evidence() + extra
-        if ruling.entry:
-            evidence += ruling.entry.leads
-        if ruling.camera:
-            evidence[catalogue.cameras.index(ruling.camera)] = np.inf
-            disagreement = _disagreement(photo, ruling, traces, catalogue)
-        for place in np.argsort(-evidence, kind="stable")[:candidates]:
-            score, turn = scorer.best_against(catalogue.cameras[place])
-            ranked.append(
-                Candidate(catalogue.cameras[place], round(score * abs(score), 1), 90 * turn)
-            )
-    closest, pce, rotation = ranked[0] if ranked else ("", None, None)
+    if catalogue.trace_model is None or photo.traces is None:
+        return _finding(photo, ruling)
+    (traces,) = catalogue.trace_model.log_probabilities(photo.traces[None])
+    evidence = traces + scorer.camera_evidence() + (ruling.entry.leads if ruling.entry else 0)
+    placed = None
+    if second_look and ruling.is_open:
+        outcome = second_look.examine(photo, scorer, _ranked(catalogue, evidence), ruling)
+        if isinstance(outcome, Placed):
+            placed, ruling = outcome, outcome.ruling
+        else:
+            ruling = replace(ruling, reason="; ".join(filter(None, (ruling.reason, outcome))))
+    ranking = sorted(_ranked(catalogue, evidence + extra), key=lambda name: name != ruling.camera)
+    scores = [(camera, *scorer.best_against(camera)) for camera in ranking[:candidates]]
+    if placed:
+        scores[0] = ruling.camera, placed.score, placed.placement.turn
+    ranked = tuple(Candidate(name, round(z * abs(z), 1), 90 * turn) for name, z, turn in scores)
+    closest, pce, rotation = ranked[0]
+    finding = replace(
+        _finding(photo, ruling), closest=closest, pce=pce, rotation=rotation, candidates=ranked
+    )
+    if not ruling.camera:
+        return finding
+    placement = placed.placement if placed else _centred(photo, ruling, catalogue, rotation // 90)
+    return replace(
+        finding,
+        look="frame" if placed else "window",
+        scale=round(placement.scale[0], 4),
+        offset_x=placement.left,
+        offset_y=placement.top,
+        disagreement=_disagreement(photo, ruling, traces, catalogue),
+    )
+
+
+def _finding(photo: Photo, ruling: Ruling) -> Finding:
     return Finding(
         photo.path,
         photo.sha256,
         ruling.verdict,
         camera=ruling.camera,
-        closest=closest,
-        pce=pce,
-        rotation=rotation,
         group=ruling.entry.group if ruling.entry else "",
         reason=ruling.reason,
         support=ruling.support,
-        disagreement=disagreement,
         width=photo.width,
         height=photo.height,
-        candidates=tuple(ranked),
     )
+
+
+def _ranked(catalogue: Catalogue, evidence: np.ndarray) -> list[str]:
+    return [catalogue.cameras[place] for place in np.argsort(-evidence, kind="stable")]
+
+
+def _centred(photo: Photo, ruling: Ruling, catalogue: Catalogue, turn: int) -> Placement:
+    """Where a photo whose centre matches lies among the references that it matched."""
+    assert ruling.entry is not None
+    frame = catalogue.frame_size(ruling.entry.fingerprint.references)
+    left, top = np.subtract(frame, upright((photo.width, photo.height), turn)) // 2
+    return Placement(turn, left=int(left), top=int(top))
 
 
 def _disagreement(photo: Photo, ruling: Ruling, traces: np.ndarray, catalogue: Catalogue) -> str:

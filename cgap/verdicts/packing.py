@@ -19,7 +19,7 @@ from cgap.residuals.code import Code
 from cgap.verdicts.catalogue import Catalogue, Entry, Reference
 from cgap.verdicts.trace_model import TraceModel
 
-MEMBER_FIELDS = ("path", "sha256", "camera", "turn", "round", "counted", "disputed")
+MEMBER_FIELDS = ("path", "sha256", "camera", "turn", "round", "counted", "disputed", "resized")
 SCHEMA = pa.schema([("blob", pa.large_binary())])
 
 

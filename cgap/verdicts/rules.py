@@ -15,6 +15,7 @@ from cgap.verdicts.scoring import Scorer
 CLEAR_LEAD = 1.8
 # Below this many members, a fingerprint's own halves are too faint to show echoes.
 FEW_MEMBERS = 6
+PARTIAL = "only part of the window supports the match, as in a collage or a splice"
 SYNTHETIC = (
     "the noise that it shares with {} repeats across the frame, as noise added by software does"
 )
@@ -27,6 +28,7 @@ class Ruling:
     camera: str = ""
     reason: str = ""
     support: str = ""
+    is_open: bool = False  # the window only fell short, so a second look may settle it
 
 
 def rule_on(scorer: Scorer) -> Ruling:
@@ -62,7 +64,12 @@ def rule_on(scorer: Scorer) -> Ruling:
     # Grouping may have placed it where it falls short on its own, or beside its copies.
     homes = (e for e, found in signals.items() if found.has_copy and not e.synthetic)
     home = home or next(homes, None)
-    return Ruling("inconclusive", home, reason=doubts[0]) if doubts else Ruling("no_match", home)
+    is_open = not any(
+        entry.synthetic or any(repeat.second.camera for repeat in found.repeats)
+        for entry, found in signals.items()
+    )
+    verdict, reason = ("inconclusive", doubts[0]) if doubts else ("no_match", "")
+    return Ruling(verdict, home, reason=reason, is_open=is_open)
 
 
 def _copied_reference(found: Comparison) -> str:
@@ -108,7 +115,7 @@ def _rule_on_link(photo: Fingerprint, entry: Entry, found: Comparison, threshold
         if repeat.second.camera
     ][:1]
     if support.is_partial:
-        notes.append("only part of the window supports the match, as in a collage or a splice")
+        notes.append(PARTIAL)
     return replace(_name(entry, "; ".join(notes)), support=support.map)
 
 

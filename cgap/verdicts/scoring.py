@@ -1,6 +1,7 @@
 """Score one photo against a catalogue: roughly against all, then exactly against the shortlist."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -47,18 +48,25 @@ class Scorer:
 
     def camera_evidence(self) -> np.ndarray:
         """(cameras,): the log-likelihood ratio of the sensor noise for each camera."""
-        signal, energy = (
-            cells.sum(axis=1).cumsum() for cells in (self.photo.sums.signal, self.photo.energy)
-        )
-        gain = signal / np.sqrt(energy + 1e-20)
         known = [place for places in self.catalogue.places for place in places]
-        entries = [self.catalogue.entries[place] for place in known]
-        expected = np.array([e.sensitivity * gain[: e.fingerprint.cells][-1] for e in entries])
+        expected = np.array([self.expected_score(place) for place in known])
         # A rough score carries only part of the signal, for or against.
         kept = np.where(self.is_exact[known], 1, ROUGH_SHARE)
         ratios = log_likelihood_ratio(self.scores[known] / kept, expected[:, None] * kept)
         starts = np.cumsum([0, *map(len, self.catalogue.places[:-1])])
         return np.maximum.reduceat(ratios, starts)
+
+    def expected_score(self, place: int) -> float:
+        """Roughly what this photo would score against an entry if that were its sensor."""
+        entry = self.catalogue.entries[place]
+        return entry.sensitivity * float(self._gain[: entry.fingerprint.cells][-1])
+
+    @cached_property
+    def _gain(self) -> np.ndarray:
+        """For each size of window. For a single photo, it is the root of the summed energy."""
+        maps = self.photo.sums.signal, self.photo.energy
+        signal, energy = (cells.sum(axis=1).cumsum() for cells in maps)
+        return signal / np.sqrt(energy + 1e-20)
 
     def best_against(self, camera: str) -> tuple[float, int]:
         """The exact score against a camera, and its turn."""

@@ -1,0 +1,70 @@
+"""Compare a whole photo with a frame, under the same rules as windows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from cgap.frames.frame import Frame
+from cgap.frames.placement import Placement, View, view
+from cgap.frames.whole import Whole, cell_energy, cell_sums, measure_whole
+from cgap.grouping.comparison import Comparison, weigh
+from cgap.grouping.echoes import SYNTHETIC_SHARE, strongest_echo
+from cgap.grouping.patterns import CellMaps
+from cgap.reading.window import Box
+from cgap.residuals.cells import CELL, CELL_PIXELS
+from cgap.residuals.content import SKETCH_SAMPLES
+
+# No other photo of a sensor reaches this many times the expected score.
+COPY_SHARE = 4.0
+
+
+class Look(NamedTuple):
+    found: Comparison
+    correlation: float
+    photo: np.ndarray
+    frame: np.ndarray
+
+    @property
+    def repeats_a_reference(self) -> bool:
+        found = self.found
+        return found.masked > 0.3 or found.rests_on_content or found.share > COPY_SHARE
+
+    def links(self, threshold: float) -> bool:
+        if self.repeats_a_reference or not self.found.links(threshold):
+            return False
+        return strongest_echo(self.photo, self.frame) <= SYNTHETIC_SHARE
+
+
+def place_photo(luma: np.ndarray, frame: Frame, placement: Placement) -> tuple[Whole, Placement]:
+    """The photo measured upright and cut to whole cells; an enlarged one is first shrunk back."""
+    luma = np.rot90(luma, -placement.turn)
+    if placement.scale[0] > 1:
+        luma = np.asarray(Image.fromarray(luma).resize(frame.size, Image.Resampling.LANCZOS))
+        placement = Placement(placement.turn)
+    height, width = (length // CELL * CELL for length in luma.shape)
+    return measure_whole(luma[:height, :width]), placement
+
+
+def look(
+    photo: Whole, frame: Frame, placement: Placement, least_strength: float = 0, kept: float = 1
+) -> Look:
+    """`kept` is the share of the expected score that the photo's compression leaves."""
+    height, width = photo.residual.shape
+    seen = view(frame, placement, Box(0, 0, width, height))
+    maps = _multiply(photo, seen)
+    found = weigh(maps, kept * max(frame.strength, least_strength), frame.certainty)
+    energy = float(cell_energy(photo.residual).sum()) * float(cell_energy(seen.residual).sum())
+    correlation = float(maps.products.sum()) / CELL_PIXELS / (energy**0.5 + 1e-20)
+    return Look(found, correlation, photo.residual, seen.residual)
+
+
+def _multiply(photo: Whole, seen: View) -> CellMaps:
+    energy, sketch = CELL_PIXELS * cell_energy(photo.residual), photo.sketch.astype(np.float32)
+    return CellMaps(
+        cell_sums(photo.residual, seen.residual),
+        energy * seen.signal,
+        energy * cell_energy(seen.residual),
+        cell_sums(sketch, seen.sketch, SKETCH_SAMPLES),
+        cell_sums(sketch * sketch, seen.sketch * seen.sketch, SKETCH_SAMPLES),
+    )

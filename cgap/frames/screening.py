@@ -1,0 +1,54 @@
+"""Try a stored window against a frame at other scales and shifts, without reading the photo."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from cgap.frames.frame import Frame, Size
+from cgap.frames.placement import Placement, best_shift, crop_turns, upright, view
+from cgap.frames.whole import cell_energy
+from cgap.grouping.fingerprint import Fingerprint, cell_products, in_frame
+from cgap.reading.window import Box, centre_box
+from cgap.residuals.cells import CELL, CELL_PIXELS, to_cells, to_square, turned
+from cgap.residuals.periodic import NULL_VARIANCE
+
+
+class Screened(NamedTuple):
+    score: float
+    placement: Placement
+
+
+def screen_scale(photo: Fingerprint, size: Size, frame: Frame, placement: Placement) -> Screened:
+    """The rescaled frame is one more query against the same stored residual."""
+    residual, energy = _central_view(frame, upright(size, placement.turn), placement.scale)
+    products = cell_products(photo.sums.residual, residual, placement.turn)
+    variance = photo.energy * in_frame(energy, photo.cells, placement.turn)
+    deviation = np.sqrt(CELL_PIXELS * NULL_VARIANCE * variance.sum() + 1e-20)
+    return Screened(float(products.sum() / deviation), placement)
+
+
+def screen_shifts(photo: Fingerprint, size: Size, frame: Frame) -> Iterator[Screened]:
+    """The best shift for each turn at which the photo fits into the frame."""
+    for turn in crop_turns(size, frame.size):
+        window, shape = to_square(turned(photo.sums.residual, -turn)), upright(size, turn)
+        score, left, top = best_shift(frame, window, _turned_box(size, turn), shape)
+        yield Screened(score, Placement(turn, left=left, top=top))
+
+
+def _turned_box(size: Size, turn: int) -> Box:
+    """The stored window in the upright photo. With an odd side, it is not quite the centre."""
+    box, (width, height) = centre_box(*size), size
+    for _ in range(turn):
+        box = Box(height - box.bottom, box.left, height - box.top, box.right)
+        width, height = height, width
+    return box
+
+
+@lru_cache(maxsize=48)
+def _central_view(
+    frame: Frame, size: Size, scale: tuple[float, float]
+) -> tuple[np.ndarray, np.ndarray]:
+    residual = view(frame, Placement(0, scale), centre_box(*size)).residual
+    return to_cells(residual, CELL), to_cells(cell_energy(residual))[..., 0]

@@ -1,0 +1,171 @@
+"""Read a photo again where its window suggests a camera that it could not prove.
+
+That covers borderline photos, resized copies and crops. The window only picks the placement;
+the verdict comes from the whole frame, against the camera's references.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from cgap.errors import CgapError
+from cgap.frames.compression import survival
+from cgap.frames.frame import Size
+from cgap.frames.looks import Look, look, place_photo
+from cgap.frames.placement import Placement, crop_turns, shift_count, whole_placements
+from cgap.frames.screening import Screened, screen_scale, screen_shifts
+from cgap.grouping.strength import expected_strength
+from cgap.grouping.support import assess_support
+from cgap.grouping.takes import COPY_RESIDUAL
+from cgap.reading.decoding import read_luma
+from cgap.residuals.photo import Photo
+from cgap.verdicts.frame_library import FrameLibrary
+from cgap.verdicts.rules import PARTIAL, Ruling
+from cgap.verdicts.scoring import Scorer
+
+WORTH_A_LOOK = 3.0
+# One window reaches about this among a million wrong shifts.
+WORTH_A_LOOK_AT_A_SHIFT = 5.5
+# Below this share of the expected score, no larger area would pass the same-model guard.
+HOPELESS_SHARE = 0.22
+CAMERAS_PER_SCALE_SEARCH = 16
+CAMERAS_PER_CROP_SEARCH = 4
+MOST_LOOKS = 2
+# A second look is one more try; a rescaled one could have come at either of two turns.
+TRIES = 2
+# This many different pictures that line up at the centre show their size to be a camera's own.
+OWN_SIZE_MEMBERS = 3
+OVER_BUDGET = "not searched as a crop: the case's budget for that was spent"
+
+
+class Placed(NamedTuple):
+    ruling: Ruling
+    score: float
+    placement: Placement
+
+
+class Lead(NamedTuple):
+    camera: str
+    screened: Screened
+    tries: int
+
+
+@dataclass(frozen=True)
+class SecondLook:
+    frames: FrameLibrary
+    read: Callable[[Photo], bytes]  # raises `CgapError` if the file is gone or has changed
+    crop_sizes: Container[Size] | None = None  # the sizes within the budget; None for all
+
+    def examine(
+        self, photo: Photo, scorer: Scorer, ranking: Sequence[str], ruling: Ruling
+    ) -> Placed | str:
+        """A match, or else a remark for `reason`, which may be empty."""
+        size = photo.width, photo.height
+        cameras = [camera for camera in ranking if camera in self.frames.plans]
+        try:
+            leads = list(self._whole_leads(size, scorer, cameras))
+            placed = self._follow(leads, photo, scorer, ruling)
+            if not placed and (sources := self._crop_sources(size, cameras, ruling)):
+                if self.crop_sizes is not None and size not in self.crop_sizes:
+                    return OVER_BUDGET
+                placed = self._follow(
+                    self._crop_leads(size, scorer, sources), photo, scorer, ruling
+                )
+        except CgapError as error:
+            return f"no second look: {error}"
+        return placed or ""
+
+    def _whole_leads(self, size: Size, scorer: Scorer, cameras: Sequence[str]) -> Iterator[Lead]:
+        fits = ((camera, whole_placements(size, self._size(camera))) for camera in cameras)
+        for camera, placements in islice((fit for fit in fits if fit[1]), CAMERAS_PER_SCALE_SEARCH):
+            place = scorer.catalogue.entries.index(self.frames.plans[camera][0])
+            for placement in placements:
+                if placement.scale != (1, 1):
+                    screened = screen_scale(
+                        scorer.photo, size, self.frames.frame(camera), placement
+                    )
+                else:
+                    screened = Screened(float(scorer.scores[place, placement.turn]), placement)
+                    if screened.score < HOPELESS_SHARE * scorer.expected_score(place):
+                        continue
+                if screened.score > WORTH_A_LOOK:
+                    yield Lead(camera, screened, TRIES)
+
+    def _crop_sources(self, size: Size, cameras: Sequence[str], ruling: Ruling) -> list[str]:
+        in_group = ruling.entry and len(ruling.entry.fingerprint.counted) >= OWN_SIZE_MEMBERS
+        if in_group or any(sorted(size) == sorted(self._size(camera)) for camera in cameras):
+            return []
+        larger = [camera for camera in cameras if crop_turns(size, self._size(camera))]
+        return larger[:CAMERAS_PER_CROP_SEARCH]
+
+    def _crop_leads(self, size: Size, scorer: Scorer, cameras: Sequence[str]) -> list[Lead]:
+        return [
+            Lead(camera, screened, TRIES * shift_count(size, self._size(camera)))
+            for camera in cameras
+            for screened in screen_shifts(scorer.photo, size, self.frames.frame(camera))
+            if screened.score > WORTH_A_LOOK_AT_A_SHIFT
+        ]
+
+    def _follow(
+        self, leads: Sequence[Lead], photo: Photo, scorer: Scorer, ruling: Ruling
+    ) -> Placed | None:
+        if not leads:
+            return None
+        data = self.read(photo)
+        luma = read_luma(data)
+        # A photo that has a group of its own is as strong as that group.
+        strength = expected_strength(ruling.entry.fingerprint)[0] if ruling.entry else 0.0
+        matches = {}
+        for lead in sorted(leads, key=lambda lead: -lead.screened.score)[:MOST_LOOKS]:
+            kept = survival(data) if lead.screened.placement.scale[0] < 1 else 1.0
+            threshold = scorer.catalogue.thresholds.for_tries(lead.tries)
+            if lead.camera not in matches and (
+                placed := self._look(luma, lead, strength, kept, threshold)
+            ):
+                matches[lead.camera] = placed
+        return next(iter(matches.values())) if len(matches) == 1 else None
+
+    def _look(
+        self, luma: np.ndarray, lead: Lead, strength: float, kept: float, threshold: float
+    ) -> Placed | None:
+        camera, frame = lead.camera, self.frames.frame(lead.camera)
+        entry, plan = self.frames.plans[camera]
+        whole, placement = place_photo(luma, frame, lead.screened.placement)
+        seen, notes = look(whole, frame, placement, strength, kept), []
+        if seen.repeats_a_reference:
+            alone: dict[tuple[str, int], Look] = {
+                one: look(whole, self.frames.build_from(camera, [one]), placement)
+                for one in plan.references
+            }
+            others = [one for one in alone if not alone[one].repeats_a_reference]
+            (source, _), best = max(alone.items(), key=lambda item: item[1].correlation)
+            path = next(m.path for m in entry.fingerprint.references if m.sha256 == source)
+            if best.correlation > COPY_RESIDUAL:
+                ruling = Ruling("match", entry, camera, f"a copy of reference {path}")
+                return Placed(ruling, 0.0, lead.screened.placement)
+            if not others:
+                return None
+            seen = look(whole, self.frames.build_from(camera, others), placement, strength, kept)
+            notes.append(f"shows the picture of reference {path}, which was left out of its score")
+        if seen.found.parts is None or not seen.links(threshold):
+            return None
+        support = assess_support(seen.found.parts.turned(placement.turn))
+        reason = "; ".join(notes + [PARTIAL] * support.is_partial)
+        ruling = Ruling("match", entry, camera, reason, support.map)
+        return Placed(ruling, seen.found.score, lead.screened.placement)
+
+    def _size(self, camera: str) -> Size:
+        return self.frames.plans[camera][1].size
+
+
+def sizes_within_budget(sizes: Iterable[Size], budget: int) -> frozenset[Size]:
+    """Crops have sizes of their own, so the rarest sizes go first, and the largest among equals."""
+    counts = Counter(sizes)
+    order = sorted(counts, key=lambda size: (counts[size], -prod(size), size))
+    totals = np.cumsum([counts[size] for size in order])
+    return frozenset(order[: np.searchsorted(totals, budget, side="right")])

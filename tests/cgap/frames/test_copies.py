@@ -1,0 +1,130 @@
+"""Resized and cropped copies, the second look, and references of mixed sizes."""
+
+import hashlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from cgap.errors import CgapError
+from cgap.pipeline import triage_photos
+from cgap.residuals.photo import measure
+from cgap.simulation.camera import CameraModel, Shot
+from cgap.verdicts.second_look import sizes_within_budget
+from simulated import jpeg, picture, saved
+
+SIZE = (1200, 800)
+
+
+def triage(pool, references, *, second_look=True):
+    files = {hashlib.sha256(data).hexdigest(): data for data in (*pool, *references)}
+    known = [
+        ("known", measure(data, f"ref{n}", reference=True)) for n, data in enumerate(references)
+    ]
+    return triage_photos([*map(measure, pool)], known, read=files.get if second_look else None)
+
+
+def references(count=3):
+    return [jpeg(5, scene, size=SIZE) for scene in range(count)]
+
+
+def resized(scene, width, *, body=0, turn=0, quality=90):
+    image = picture(5, scene, body=body, size=SIZE)
+    image = image.resize((width, round(width * 2 / 3)), Image.Resampling.LANCZOS)
+    return saved(image.rotate(90 * turn, expand=True), quality=quality)
+
+
+def cropped(scene, box, *, body=0, turn=0):
+    return saved(picture(5, scene, body=body, size=SIZE).crop(box).rotate(90 * turn, expand=True))
+
+
+@pytest.mark.parametrize(("width", "turn"), [(1024, 0), (901, 1), (700, 2), (1600, 3)])
+def test_resized_copy_matches_with_its_scale_and_its_twin_does_not(width, turn):
+    pool = [resized(10 + body, width, body=body, turn=turn) for body in (0, 1)]
+    (own, twin), _ = triage(pool, references())
+    assert (own.verdict, own.look, own.rotation) == ("match", "frame", 90 * turn)
+    assert own.scale == pytest.approx(width / SIZE[0], abs=1e-3)
+    assert twin.verdict == "no_match"
+
+
+@pytest.mark.parametrize("turn", range(4))
+def test_crop_matches_at_its_offset_and_its_twin_does_not(turn):
+    pool = [cropped(10 + body, (301, 57, 1000, 658), body=body, turn=turn) for body in (0, 1)]
+    (own, twin), _ = triage(pool, references())
+    assert (own.verdict, own.scale, own.offset_x, own.offset_y) == ("match", 1, 301, 57)
+    assert own.rotation == 90 * turn
+    assert twin.verdict == "no_match"
+
+
+def test_centre_crop_matches_from_the_index_and_the_reverse():
+    box = (344, 144, 856, 656)
+    (crop,), _ = triage([cropped(10, box)], references(), second_look=False)
+    assert (crop.verdict, crop.look, crop.offset_x, crop.offset_y) == ("match", "window", 344, 144)
+    (whole,), _ = triage([jpeg(5, 10, size=SIZE)], [cropped(n, box) for n in range(3)])
+    assert (whole.verdict, whole.look) == ("match", "window")
+
+
+def test_copy_of_a_reference_is_not_scored_against_itself():
+    (fresh, shrunk, cut), _ = triage(
+        [resized(10, 900), resized(0, 900), cropped(1, (33, 20, 900, 700))], references()
+    )
+    assert (fresh.verdict, fresh.reason) == ("match", "")
+    assert shrunk.verdict == "match" and "reference ref0" in shrunk.reason
+    assert shrunk.pce < 3 * fresh.pce
+    assert cut.verdict == "match" and "reference ref1" in cut.reason
+
+
+def test_resized_tripod_shot_from_another_camera_does_not_match():
+    stranger = picture(1, 0, size=SIZE).resize((900, 600), Image.Resampling.LANCZOS)
+    for count in (1, 3):
+        (finding,), _ = triage([saved(stranger)], references(count))
+        assert finding.verdict != "match"
+
+
+def test_references_of_mixed_sizes_confirm_each_other():
+    pool = [jpeg(5, 10, size=SIZE), resized(11, 900), resized(12, 1024)]
+    findings, catalogue = triage(pool, [*references(2), resized(3, 900), resized(4, 900)])
+    assert {reference.status for reference in catalogue.references} == {"confirmed"}
+    assert [(f.verdict, f.group) for f in findings] == [("match", "g1")] * 3
+    assert [f.scale for f in findings] == [1, 0.75, 0.8533]
+
+
+def test_smaller_reference_from_another_camera_is_still_disputed():
+    _, catalogue = triage([jpeg(5, 10, size=SIZE)], [*references(), jpeg(1, 7, size=(900, 600))])
+    assert catalogue.references[-1].status == "disputed"
+
+
+def test_second_look_settles_what_the_window_leaves_open():
+    faint = CameraModel(9, (2400, 1600), prnu=0.0058).body(0)
+    reference, *pool = (Shot(faint, scene).jpeg() for scene in (0, 1))
+    (window,), catalogue = triage(pool, [reference], second_look=False)
+    (frame,), _ = triage(pool, [reference])
+    assert window.verdict != "match"
+    assert (frame.verdict, frame.look) == ("match", "frame")
+    assert frame.pce > max(window.pce, catalogue.thresholds.match**2)
+
+
+def test_file_that_is_gone_keeps_its_first_verdict_and_says_why():
+    files = {hashlib.sha256(data).hexdigest(): data for data in references()}
+
+    def read(sha256):
+        if sha256 not in files:
+            raise CgapError("the file has changed")
+        return files[sha256]
+
+    known = [
+        ("known", measure(data, str(n), reference=True)) for n, data in enumerate(references())
+    ]
+    (finding,), _ = triage_photos([measure(resized(10, 900))], known, read=read)
+    assert (finding.verdict, finding.reason) == ("no_match", "no second look: the file has changed")
+
+
+def test_threshold_rises_with_the_tries():
+    thresholds = triage([jpeg(5, 10, size=SIZE)], [], second_look=False)[1].thresholds
+    assert np.all(np.diff([thresholds.match, *map(thresholds.for_tries, (2, 10**3, 10**6))]) > 0)
+
+
+def test_budget_goes_to_the_rarest_sizes():
+    sizes = [(4000, 3000)] * 50 + [(900, 700), (800, 640), (800, 640)]
+    assert sizes_within_budget(sizes, 10) == {(900, 700), (800, 640)}
+    assert sizes_within_budget(sizes, 2) == {(900, 700)}
