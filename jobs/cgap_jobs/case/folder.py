@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike, fspath
 from typing import Any, BinaryIO, Self
@@ -13,7 +13,7 @@ import pyarrow as pa
 from cgap.errors import CgapError
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.packing import unpack_catalogue
-from cgap_jobs.storage import Store, store_for
+from cgap_jobs.storage import Store, StoreError, store_for
 
 FORMAT_VERSION = 1
 FORMAT = "format.json"
@@ -37,7 +37,8 @@ class Case:
     def open(cls, location: Location) -> Self:
         """A case that a triage has finished."""
         case = cls.at(location)
-        if not case.has(FORMAT):
+        # A listing, as only that tells a missing bucket from a missing file.
+        if FORMAT not in case.names(""):
             raise CgapError(f"{case.location} is not a case; make one with `cgap triage`")
         case._check_format()
         if not case.has(MANIFEST):
@@ -95,10 +96,11 @@ class Case:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the case for one run, making it if it is new."""
-        if self.has(FORMAT):
+        names = self.names("")
+        if FORMAT in names:
             self._check_format()
         elif self.store.is_file(self.location) or any(
-            name != LOCK and not name.startswith((".", FORMAT)) for name in self.names("")
+            name != LOCK and not name.startswith((".", FORMAT)) for name in names
         ):
             raise CgapError(f"{self.location} exists and is not a case; name a new or empty folder")
         with self.store.lock(self.path(LOCK)):
@@ -107,8 +109,11 @@ class Case:
             self._sweep()
             try:
                 yield
-            finally:
-                self._sweep()
+            except BaseException:
+                with suppress(StoreError):  # it would hide the first error
+                    self._sweep()
+                raise
+            self._sweep()
 
     def _check_format(self) -> None:
         version = self.read_json(FORMAT).get("cgap_case_format")

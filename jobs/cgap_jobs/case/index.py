@@ -4,9 +4,11 @@ A shard is `NAME.codes`, the codes and traces end to end, and `NAME.json`, which
 listing is written last, so a shard either counts whole or not at all.
 """
 
+import json
 import secrets
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -16,9 +18,11 @@ from cgap.errors import CgapError
 from cgap.residuals.code import Code
 from cgap.residuals.photo import Photo
 from cgap_jobs.case.folder import Case
+from cgap_jobs.execution.threads import map_ahead
 from cgap_jobs.storage import FileInfo
 
 INDEX = "index"
+LISTINGS_AT_ONCE = 8
 
 
 class Record(NamedTuple):
@@ -65,33 +69,19 @@ def write_shard(case: Case, measured: Iterable[tuple[FileInfo, Photo]]) -> list[
 
 
 def stored_records(case: Case) -> Iterator[Record]:
-    """Every record of every shard whose listing is intact."""
-    for name in case.names(INDEX):
-        if name.endswith(".json"):
-            try:
-                listing = case.read_json(f"{INDEX}/{name}")
-                records = [Record(*fields) for fields in listing["records"]]
-                if listing["checksum"] == _listing_checksum(records):
-                    yield from records
-            except (CgapError, KeyError, TypeError):
-                continue
+    """Every record of every shard whose listing is intact and whose codes are all there."""
+    sizes = {file.path: file.size for file in case.store.walk(case.path(INDEX))}
+    listings = sorted(path for path in sizes if path.endswith(".json"))
+    for records in map_ahead(partial(_read_listing, case), listings, threads=LISTINGS_AT_ONCE):
+        if records and sizes.get(_codes(case, records[0].shard)) == sum(r.length for r in records):
+            yield from records
 
 
 def load_photos(case: Case, records: Sequence[Record]) -> Iterator[Photo]:
     """Raises `DamagedShard`."""
-    for shard, run in groupby(records, key=lambda record: record.shard):
-        wanted = list(run)
-        start = min(record.offset for record in wanted)
-        end = max(record.offset + record.length for record in wanted)
-        try:
-            blobs = memoryview(
-                case.store.read(case.path(f"{INDEX}/{shard}.codes"), start, end - start)
-            )
-        except FileNotFoundError as error:
-            raise DamagedShard(shard) from error
-        for record in wanted:
-            # A copy, so that one photo kept by the grouping does not hold on to its whole shard.
-            yield _photo(record, bytes(blobs[record.offset - start :][: record.length]))
+    runs = [list(run) for _, run in groupby(records, key=lambda record: record.shard)]
+    for photos in map_ahead(partial(_load_run, case), runs, threads=1):
+        yield from photos
 
 
 def delete_shard(case: Case, shard: str) -> None:
@@ -103,6 +93,33 @@ def delete_unused_shards(case: Case, records: Iterable[Record]) -> None:
     stored = {name.partition(".")[0] for name in case.names(INDEX)}
     for shard in stored - {record.shard for record in records}:
         delete_shard(case, shard)
+
+
+def _codes(case: Case, shard: str) -> str:
+    return case.path(f"{INDEX}/{shard}.codes")
+
+
+def _read_listing(case: Case, path: str) -> list[Record]:
+    try:
+        listing = json.loads(case.store.read(path).to_pybytes())
+        records = [Record(*fields) for fields in listing["records"]]
+        return records if listing["checksum"] == _listing_checksum(records) else []
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def _load_run(case: Case, records: Sequence[Record]) -> list[Photo]:
+    """Records of one shard."""
+    shard, start = records[0].shard, min(record.offset for record in records)
+    end = max(record.offset + record.length for record in records)
+    try:
+        blobs = memoryview(case.store.read(_codes(case, shard), start, end - start))
+    except PermissionError as error:
+        raise CgapError(f"cannot read {_codes(case, shard)}: {error.strerror}") from error
+    except OSError as error:
+        raise DamagedShard(shard) from error
+    # Copies, so that one photo kept by the grouping does not hold on to its whole shard.
+    return [_photo(r, bytes(blobs[r.offset - start :][: r.length])) for r in records]
 
 
 def _listing_checksum(records: Sequence[Record]) -> int:

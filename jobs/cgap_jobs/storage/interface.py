@@ -6,6 +6,14 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 import pyarrow as pa
 
+from cgap.errors import CgapError
+
+S3_SCHEME = "s3://"
+
+
+class StoreError(CgapError):
+    """The store as a whole failed, which says nothing about any file in it."""
+
 
 class FileInfo(NamedTuple):
     path: str
@@ -40,4 +48,4 @@ class Store(Protocol):
         """Remove a file, if it exists."""
 
     def lock(self, location: str) -> AbstractContextManager[None]:
-        """Exclude other writers, or raise `CgapError`. It ends with the process that holds it."""
+        """Exclude other writers, or raise `CgapError`. A killed holder does not keep it."""
