@@ -18,7 +18,7 @@ class Degradation(Options):
 
     blur: NonNegativeInt = 0
     noise: NonNegativeFloat = 0.0
-    jpeg: int | None = Field(None, ge=1, le=100)
+    jpeg: int | None = Field(default=None, ge=1, le=100)
 
     def apply(self, data: bytes) -> bytes:
         """A file's bytes, degraded and stored without further loss."""

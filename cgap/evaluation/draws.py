@@ -27,10 +27,10 @@ class Protocol(Options):
     shots: PositiveInt = 5
     label: Literal["device", "model"] = "device"
     one_scene: bool = False
-    unknown: float = Field(0.0, ge=0, lt=1)
+    unknown: float = Field(default=0.0, ge=0, lt=1)
     siblings_unknown: bool = False
-    held_out: float = Field(0.0, ge=0, lt=1)
-    classes: int | None = Field(None, ge=2)
+    held_out: float = Field(default=0.0, ge=0, lt=1)
+    classes: int | None = Field(default=None, ge=2)
     pool_per_class: PositiveInt | None = None
     one_device: bool = False
     flat_fields: bool = True

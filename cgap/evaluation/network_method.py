@@ -16,12 +16,12 @@ class Network(Method):
     trains_network = True
 
     variant: Variant = _ARCHITECTURE.variant
-    depth: int = Field(_ARCHITECTURE.depth, ge=1, le=8)
-    width: int = Field(_ARCHITECTURE.width, ge=4)
-    side: Side = Field(_RECIPE.patch, multiple_of=16)
+    depth: int = Field(default=_ARCHITECTURE.depth, ge=1, le=8)
+    width: int = Field(default=_ARCHITECTURE.width, ge=4)
+    side: Side = Field(default=_RECIPE.patch, multiple_of=16)
     epochs: PositiveInt | None = _RECIPE.epochs
     step_limit: PositiveInt | None = None
-    batch: int = Field(_RECIPE.batch, ge=MIN_WORKER_BATCH)
+    batch: int = Field(default=_RECIPE.batch, ge=MIN_WORKER_BATCH)
     learning_rate: PositiveFloat = _RECIPE.learning_rate
     cpu_bfloat16: bool = _RECIPE.cpu_bfloat16
     expand: bool = True

@@ -77,7 +77,7 @@ def evaluate(
     """Compare methods on repeated draws of references from a labelled set."""
     from cgap_jobs.evaluation.job import evaluate as run
 
-    named = {
+    named: dict[str, Any] = {
         "method": _values(method),
         "shots": _values(shots),
         "draws": draws,

@@ -53,8 +53,10 @@ class Dataset:
                 )
         return replace(self, samples=[s._replace(model=models[s.camera]) for s in self.samples])
 
-    def only(self, names: Collection[str]) -> Self:
-        """The photos of these devices and models."""
+    def only(self, names: Collection[str] | None) -> Self:
+        """The photos of these devices and models; all if none is named."""
+        if not names:
+            return self
         present = {name for sample in self.samples for name in (sample.camera, sample.model)}
         if missing := sorted(set(names) - present):
             raise CgapError(f"{self.location} has no photos of {', '.join(missing)}")

@@ -28,7 +28,7 @@ class Heading(Options):
     title: str = "Evaluation"
     note: str = ""
     cameras: dict[str, list[str]] = Field(default_factory=dict)  # by layout
-    runs: list[dict[str, Any]] = Field([{}], min_length=1)
+    runs: list[dict[str, Any]] = Field(default=[{}], min_length=1)
 
 
 class Repeats(Options):
@@ -97,7 +97,12 @@ def _expand(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Experime
         if "draws" in overrides:
             grid.pop("seeds", None)
         rows += _rows(grid | dict(overrides))
-    groups = [Repeats, Protocol, Degradation, *(type(row.method) for row in rows)]
+    groups: list[type[Options]] = [
+        Repeats,
+        Protocol,
+        Degradation,
+        *(type(row.method) for row in rows),
+    ]
     known = {"method"}.union(*(group.model_fields for group in groups))
     if unknown := set(common).union(overrides, *heading.runs) - known:
         raise CgapError(

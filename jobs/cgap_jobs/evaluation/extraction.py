@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache as memoise
+from functools import partial
 
 import numpy as np
 
-from cgap.errors import NotAssessable, Unreadable
+from cgap.errors import CgapError, NotAssessable, Unreadable
 from cgap.evaluation.degradation import Degradation
-from cgap.evaluation.features import Feature
+from cgap.evaluation.features import Arrays, Feature
 from cgap_jobs.evaluation.cache import Cache, feature_file, feature_folder
 from cgap_jobs.evaluation.dataset import read_file
+from cgap_jobs.execution.isolation import Stopped, isolated
 from cgap_jobs.storage import FileInfo
+from cgap_jobs.triaging.pool import decoding_seconds
 
 FAILURE = "failure"
 
@@ -32,15 +35,27 @@ def missing_features(cache: Cache, needs: Iterable[Need]) -> list[Wanted]:
 
 
 def extract_shard(cache: Cache, shard: Sequence[Wanted]) -> int:
-    """A photo that cannot be measured is stored as the reason. Returns the number of photos."""
+    """Returns the number of photos."""
     for file, wanted in shard:
-        data, degrade = read_file(file), memoise(Degradation.apply)
+        data = read_file(file)
         for degradation, features in wanted.items():
-            for feature in features:
-                try:
-                    arrays = feature.extract(degrade(degradation, data))
-                except (Unreadable, NotAssessable) as error:
-                    arrays = {FAILURE: np.array(str(error))}
+            step = partial(_extract, data, degradation, features)
+            try:
+                extracted = isolated(step, seconds=decoding_seconds(len(data)))
+            except Stopped as ending:
+                raise CgapError(f"the decoder {ending} on {file.path}") from ending
+            for feature, arrays in zip(features, extracted, strict=True):
                 cache.save(f"{feature_folder(feature, degradation)}/{feature_file(file)}", arrays)
-            degrade.cache_clear()
     return len(shard)
+
+
+def _extract(data: bytes, degradation: Degradation, features: Sequence[Feature]) -> list[Arrays]:
+    """Where a photo cannot be measured, the reason takes the feature's place."""
+    degraded = memoise(partial(degradation.apply, data))
+    extracted = []
+    for feature in features:
+        try:
+            extracted.append(feature.extract(degraded()))
+        except (Unreadable, NotAssessable) as error:
+            extracted.append({FAILURE: np.array(str(error))})
+    return extracted

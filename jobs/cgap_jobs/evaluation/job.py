@@ -16,8 +16,9 @@ from cgap_jobs.evaluation.experiment import Experiment, plan
 from cgap_jobs.evaluation.extraction import extract_shard, missing_features
 from cgap_jobs.evaluation.outputs import write_outputs
 from cgap_jobs.evaluation.results import gather
-from cgap_jobs.evaluation.trial import Trial, run_trial
+from cgap_jobs.evaluation.trial import Datasets, Trial, run_trial
 from cgap_jobs.execution.runner import InProcess, open_runner
+from cgap_jobs.execution.visibility import check_nodes
 from cgap_jobs.progress import progress_bar
 from cgap_jobs.triaging.extraction import batch_size, in_batches
 
@@ -50,29 +51,28 @@ def evaluate(
     protocols = [row.protocol for experiment in planned for row in experiment.rows]
     if any(p.label == "model" or p.siblings_unknown or p.one_device for p in protocols):
         photos = photos.with_models()
-    trials = [_trials(photos, experiment) for experiment in planned]
+    chosen = [photos.only(each.heading.cameras.get(photos.layout)) for each in planned]
+    trials = [_trials(*pair) for pair in zip(chosen, planned, strict=True)]
     with cache.writing():
         for method in [recompute] if isinstance(recompute, str) else recompute:
             cache.forget(method)
         distinct = {trial.name: trial for own in trials for trial in own}
         waiting = [trial for name, trial in distinct.items() if not cache.folder.has(name)]
         if waiting:
-            _run(cache, waiting, device, ray, progress)
+            _run(cache, {each.identity: each for each in chosen}, waiting, device, ray, progress)
         evaluation = gather(cache, photos, list(zip(planned, trials, strict=True)))
         write_outputs(cache.folder, evaluation)
     return evaluation
 
 
 def _trials(photos: Dataset, experiment: Experiment) -> list[Trial]:
-    if names := experiment.heading.cameras.get(photos.layout):
-        photos = photos.only(names)
     draw_once = memoise(partial(draw, photos.samples))
     rows = dict.fromkeys(
         replace(row, protocol=row.protocol.within(photos.samples)) for row in experiment.rows
     )
     try:
         return [
-            Trial(photos, row, seed, draw_once(row.protocol, seed))
+            Trial(photos.identity, row, seed, draw_once(row.protocol, seed))
             for row in rows
             for seed in row.seeds
         ]
@@ -80,11 +80,14 @@ def _trials(photos: Dataset, experiment: Experiment) -> list[Trial]:
         raise CgapError(f"{experiment.heading.title} on {photos.location}: {error}") from error
 
 
-def _run(cache: Cache, trials: Sequence[Trial], device: str, ray: str, progress: bool) -> None:
-    wanted = missing_features(cache, (need for trial in trials for need in trial.needs()))
+def _run(
+    cache: Cache, datasets: Datasets, trials: Sequence[Trial], device: str, ray: str, progress: bool
+) -> None:
+    wanted = missing_features(cache, (need for trial in trials for need in trial.needs(datasets)))
     size = len(wanted) + round(DRAW_WEIGHT * sum(len(trial.draw.test) for trial in trials))
     networks = [trial for trial in trials if trial.row.method.trains_network]
     with open_runner(ray, size) as runner:
+        check_nodes(cache.folder, [file for file, _ in wanted], runner)
         with progress_bar("Features", len(wanted), show=progress) as advance:
             shards = in_batches(wanted, batch_size(len(wanted), runner))
             for count in runner.map(partial(extract_shard, cache), shards):
@@ -92,7 +95,7 @@ def _run(cache: Cache, trials: Sequence[Trial], device: str, ray: str, progress:
         # Threads would share PyTorch's random state, and Ray's CPU tasks would crowd one GPU.
         in_turn = bool(networks) and (isinstance(runner, InProcess) or _uses_gpu(device))
         together = [t for t in trials if not (in_turn and t.row.method.trains_network)]
-        step = partial(run_trial, cache, device)
+        step = partial(run_trial, cache, datasets, device)
         with progress_bar("Draws", len(trials), show=progress) as advance:
             for _ in runner.map(step, together):
                 advance(1)

@@ -1,6 +1,6 @@
 """One method on one draw."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,10 +14,12 @@ from cgap_jobs.evaluation.dataset import Dataset
 from cgap_jobs.evaluation.experiment import Row
 from cgap_jobs.evaluation.extraction import FAILURE, Need
 
+Datasets = Mapping[str, Dataset]  # by identity
+
 
 @dataclass(frozen=True)
 class Trial:
-    dataset: Dataset
+    dataset: str  # its identity alone, as thousands of trials may travel to workers
     row: Row
     seed: int
     draw: Draw
@@ -25,24 +27,25 @@ class Trial:
     @cached_property
     def name(self) -> str:
         """Of its figures in the cache."""
-        row, dataset = self.row, self.dataset
+        row = self.row
         options = [group.model_dump() for group in (row.method, row.protocol, row.degradation)]
-        return f"{DRAWS}/{row.name}/{digest(dataset.identity, options, self.seed, self.draw)}.json"
+        return f"{DRAWS}/{row.name}/{digest(self.dataset, options, self.seed, self.draw)}.json"
 
     def features_by_photo(self) -> dict[int, tuple[Feature, ...]]:
         draw, features = self.draw, self.row.method.features
         references = dict.fromkeys(draw.references, features(reference=True))
         return references | dict.fromkeys(draw.pool + draw.test, features(reference=False))
 
-    def needs(self) -> Iterator[Need]:
+    def needs(self, datasets: Datasets) -> Iterator[Need]:
+        files = datasets[self.dataset].files
         for photo, features in self.features_by_photo().items():
             for feature in features:
-                yield self.dataset.files[photo], self.row.degradation, feature
+                yield files[photo], self.row.degradation, feature
 
 
-def run_trial(cache: Cache, device: str, trial: Trial) -> None:
+def run_trial(cache: Cache, datasets: Datasets, device: str, trial: Trial) -> None:
     """Score it and store the figures, so that an interrupted run loses no finished draw."""
-    dataset, row, draw = trial.dataset, trial.row, trial.draw
+    dataset, row, draw = datasets[trial.dataset], trial.row, trial.draw
 
     def load(feature: Feature, photo: int) -> Arrays:
         folder = feature_folder(feature, row.degradation)

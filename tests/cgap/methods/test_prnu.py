@@ -87,3 +87,15 @@ def test_mismatched_sizes_are_refused():
         estimate_fingerprint([GAINS[0]], [GAINS[0, 1:]])
     with pytest.raises(CgapError, match="same pixels"):
         match_fingerprints(GAINS, GAINS, GAINS[:, 1:])
+
+
+def test_ncc_is_that_of_the_lit_fingerprints():
+    rng = np.random.default_rng(0)
+    residuals, fingerprints = rng.normal(size=(2, 3, 32, 32))
+    lumas = rng.uniform(0, 255, (3, 32, 32))
+    expected = [
+        max(np.corrcoef(w.ravel(), (k * i).ravel())[0, 1] for k in fingerprints)
+        for w, i in zip(residuals, lumas, strict=True)
+    ]
+    found = match_fingerprints(residuals, lumas, fingerprints)
+    assert found.ncc == pytest.approx(expected, abs=1e-5)
