@@ -23,12 +23,14 @@ from cgap.reading.decoding import (
 )
 from cgap.reading.jpeg import RESTART_CYCLE, Frame, keep_rows, parse_frame
 from cgap.reading.window import Box, centre_box
+from cgap.residuals.traces import TRACE_SIDE
 
 # Luma pixels per chroma sample, (across, down), in the order of Pillow's `subsampling`.
 SAMPLINGS = ((1, 1), (2, 1), (2, 2))
 MOST_PIXELS = 64_000_000
 FIRST_RESTART, END_OF_IMAGE = 0xD0, 0xD9
-# nvJPEG gives RGB, from which luma cannot be recovered where a colour clips.
+# nvJPEG gives RGB, from which luma cannot be recovered where a colour clips. The residual bears
+# this share of such pixels; the traces, which count rare events, bear none.
 MOST_CLIPPED = 0.02
 # In grey levels, on average. Inverse transforms may round differently.
 MOST_DIFFERENCE = 0.25
@@ -108,19 +110,25 @@ class Decoder:
         except RuntimeError:
             # One refused file must not change how its neighbours are decoded.
             return [self.windows([jpeg])[0] for jpeg in jpegs] if len(jpegs) > 1 else [None]
-        return [self._window(*pair) for pair in zip(pictures, jpegs, strict=True)]
+        windows = [self._window(*pair) for pair in zip(pictures, jpegs, strict=True)]
+        # The memory is reused, and a later scan that ends early must not show these pixels.
+        for picture in pictures:
+            picture.zero_()
+        return windows
 
     def _window(self, picture: Tensor, jpeg: PlainJpeg) -> Window | None:
-        planes = _planes(picture, jpeg, self.repeats_chroma[jpeg.sampling])
         left, top, right, bottom = jpeg.box
         area = picture[:, top - jpeg.first_row : bottom - jpeg.first_row, left:right]
         darkest, brightest = area.amin(0), area.amax(0)
-        clipped = (((darkest == 0) | (brightest == 255)) & (darkest != brightest)).float().mean()
-        # The memory is reused, and a scan that ends early must not show this photo's pixels.
-        picture.zero_()
+        clipped = ((darkest == 0) | (brightest == 255)) & (darkest != brightest)
+        start = max(len(clipped) - TRACE_SIDE, 0) // 2
+        traced = slice(start, start + TRACE_SIDE)
+        if clipped[traced, traced].any() or clipped.float().mean() > MOST_CLIPPED:
+            return None
+        planes = _planes(picture, jpeg, self.repeats_chroma[jpeg.sampling])
         window = Window(to_host(planes), jpeg.box, *jpeg.size, jpeg.exif_model)
         ends_blank = np.ptp(window.planes[0, -1]) == 0
-        return None if ends_blank or clipped > MOST_CLIPPED else window
+        return None if ends_blank else window
 
 
 def trial_jpeg(subsampling: int) -> bytes:

@@ -208,3 +208,15 @@ def test_a_gpu_that_pytorch_cannot_use_names_the_way_out():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="nvJPEG needs a GPU")
 def test_nvjpeg_passes_the_trial():
     assert tuple(Decoder(partial(nvjpeg, device="cuda")).repeats_chroma) == SAMPLINGS
+
+
+@pytest.mark.parametrize(
+    ("area", "kept"),
+    [(np.s_[350:354, 350:354], False), (np.s_[:4, :4], True), (np.s_[:64, :], False)],
+)
+def test_a_little_clipping_is_borne_only_outside_the_traces(area, kept):
+    values = noise(704, 704)
+    values[..., 0][area] = 255
+    data = saved(image(values + np.array([20, 0, 0])), subsampling=0)
+    assert (libjpeg([data])[0] == 255).any()
+    assert (Decoder(libjpeg).windows([plain_jpeg(data)]) != [None]) == kept
