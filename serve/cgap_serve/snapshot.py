@@ -1,0 +1,80 @@
+"""One finished version of a case, in memory, and the answers that it gives."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from cgap.errors import CgapError
+from cgap.residuals.photo import Photo, measure
+from cgap.simulation.camera import CameraModel, Shot
+from cgap.text import printable
+from cgap_jobs.case.folder import MANIFEST, Case
+from cgap_jobs.case.tables import MEMBERS_CSV, RESULTS_CSV, RESULTS_PARQUET
+from cgap_jobs.identification import Identifier
+from cgap_jobs.triaging.extraction import REFERENCES
+from cgap_jobs.triaging.outputs import REPORT
+
+# No answer depends on these, so a spreadsheet that saves one again does not stop the endpoint.
+FOR_READERS = {MEMBERS_CSV, REPORT, RESULTS_CSV, RESULTS_PARQUET}
+
+Json = dict[str, Any]
+
+
+def case_version(manifest: Json) -> str:
+    return hashlib.sha256(json.dumps(manifest).encode()).hexdigest()[:12]
+
+
+def check_outputs(case: Case, manifest: Json) -> None:
+    for name, sha256 in manifest["outputs"].items():
+        if name not in FOR_READERS and not (case.has(name) and case.sha256(name) == sha256):
+            raise CgapError(
+                f"{case.path(name)} is not the file that {MANIFEST} lists: "
+                "a run is writing to the case, or it is damaged"
+            )
+
+
+def simulated_photo() -> bytes:
+    return Shot(CameraModel.random(0).body(0), scene=0).jpeg()
+
+
+class Snapshot:
+    def __init__(self, location: str) -> None:
+        """Raises `CgapError` if what it loaded is not what the manifest lists."""
+        case = Case.open(location)
+        manifest = case.manifest()
+        self.identifier = Identifier(location)
+        self.version = case_version(manifest)
+        self.stamp: Json = {
+            "case": printable(case.location.rpartition("/")[2]),
+            "case_version": self.version,
+            "model_version": self.identifier.model_version,
+            "threshold": round(self.identifier.catalogue.thresholds.match**2, 1),
+        }
+        # A reference takes the path of a match, and so loads kernels that a stranger does not.
+        references = [name for name in manifest["outputs"] if name.startswith(f"{REFERENCES}/")]
+        files = [simulated_photo(), *(case.read(name).to_pybytes() for name in references[:1])]
+        self.answer([measure(file) for file in files], files)
+        # Last, so that it also catches a file that was replaced while it was being loaded.
+        check_outputs(case, manifest)
+
+    def answer(self, photos: Sequence[Photo], files: Sequence[bytes]) -> list[Json]:
+        findings = self.identifier.judge(photos, list(files))
+        return [finding.as_json() | self.stamp for finding in findings]
+
+    def describe(self) -> Json:
+        catalogue = self.identifier.catalogue
+        cameras = [
+            {
+                "camera": camera,
+                "searched": camera in catalogue.searched,
+                "references": sum(r.camera == camera for r in catalogue.references),
+            }
+            for camera in sorted({reference.camera for reference in catalogue.references})
+        ]
+        return self.stamp | {"cameras": cameras}
+
+    def latest(self) -> "Snapshot":
+        """Itself, or the version that a run has finished since."""
+        case = self.identifier.case
+        return self if case_version(case.manifest()) == self.version else Snapshot(case.location)
