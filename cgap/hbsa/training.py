@@ -23,6 +23,10 @@ _KIND = "checkpoint"
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
+class Diverged(CgapError):
+    """The loss is no longer a number."""
+
+
 class Trainer:
     """One worker's part in a training run.
 
@@ -86,7 +90,7 @@ class Trainer:
             batch = self._sampler.batch(self.step)
             loss, accuracy = metrics.tolist()
             if not math.isfinite(loss):
-                raise CgapError(f"training diverged at step {self.step}; lower the learning rate")
+                raise Diverged(f"training diverged at step {self.step}; lower the learning rate")
             yield Progress(self.step, loss, accuracy)
 
     def checkpoint(self) -> bytes:

@@ -14,7 +14,9 @@ from cgap_jobs.case.folder import CATALOGUE, Case, Location
 from cgap_jobs.case.model import StoredModel, reference_pairs
 from cgap_jobs.case.tables import write_results
 from cgap_jobs.execution.runner import InProcess, Runner, open_runner
+from cgap_jobs.execution.visibility import check_nodes
 from cgap_jobs.progress import progress_bar
+from cgap_jobs.storage import FileInfo
 from cgap_jobs.training.classifier import score_pool
 from cgap_jobs.training.gathering import checked_results, gather_examples, pool_records
 from cgap_jobs.training.options import TrainingOptions
@@ -76,6 +78,7 @@ def _run(
         results, catalogue = checked_results(case), case.catalogue()
         records = pool_records(case, results)
         with open_runner(ray, len(records)) as runner:
+            check_nodes(case, [FileInfo(r.path, r.size, r.version) for r in records], runner)
             if reuse:
                 model = _fitting_model(case, catalogue)
             else:
@@ -84,7 +87,9 @@ def _run(
                 examples = gather_examples(
                     case, catalogue, results, records, runner, seed=options.seed, progress=progress
                 )
-                with bar("Tuning" if search else "Training", 100) as advance:
+                with bar(
+                    "Tuning" if search else "Training", search.trials if search else 100
+                ) as advance:
                     trained = _learn(case, examples, plan, options, search, runner, advance)
                 model = _store(case, catalogue, examples, trained)
                 del examples
@@ -124,7 +129,7 @@ def _learn(
     runner: Runner,
     advance: Callable[[int], None],
 ) -> Trained:
-    """`advance` counts hundredths."""
+    """`advance` counts trials, or else hundredths."""
     if isinstance(runner, InProcess):
         session, done = Session(examples, plan), 0
         for number in session.stretches(CURVE_POINTS):

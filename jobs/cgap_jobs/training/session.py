@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from cgap.hbsa.examples import Examples
 from cgap.hbsa.record import Progress, Trial
 from cgap.hbsa.settings import Architecture, Recipe
 from cgap.hbsa.training import Trainer
+
+if TYPE_CHECKING:
+    from ray.train import Checkpoint
 
 CURVE_POINTS = 100
 STATE, WEIGHTS, CURVE = "state.safetensors", "weights.safetensors", "curve.json"
@@ -69,9 +72,11 @@ class Session:
         Path(folder, WEIGHTS).write_bytes(self.weights())
         Path(folder, CURVE).write_text(json.dumps(self.curve))
 
-    def restore(self, folder: str) -> None:
-        self.trainer.restore(Path(folder, STATE).read_bytes())
-        _, self.curve = read_saved(folder)
+    def resume(self, checkpoint: "Checkpoint | None") -> None:
+        if checkpoint:
+            with checkpoint.as_directory() as folder:
+                self.trainer.restore(Path(folder, STATE).read_bytes())
+                _, self.curve = read_saved(folder)
 
 
 def read_saved(folder: str) -> tuple[bytes, list[Progress]]:

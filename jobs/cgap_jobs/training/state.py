@@ -13,6 +13,8 @@ from pyarrow.fs import FileSystem
 from cgap.errors import CgapError
 from cgap_jobs.case.folder import Case
 
+RETRIES = 3
+
 
 class RunState(NamedTuple):
     root: str
@@ -21,6 +23,13 @@ class RunState(NamedTuple):
     @property
     def location(self) -> str:
         return f"{self.root}/{self.name}"
+
+    def failure(self, error: BaseException) -> CgapError:
+        """Ray's messages hold a worker's whole traceback, which ends with the cause."""
+        cause = str(error).strip().splitlines()[-1:] or [type(error).__name__]
+        return CgapError(
+            f"training failed: {cause[0]}; the same command goes on from {self.location}"
+        )
 
 
 @contextmanager
