@@ -3,12 +3,14 @@
 import logging
 import os
 import secrets
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from cgap.errors import CgapError
 
@@ -18,6 +20,9 @@ QUIET = {
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
 }
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
+CONNECT_SECONDS = 10
+# For a port that answers, but not as Ray.
+IMPATIENT = {"RAY_NUM_REDIS_GET_RETRIES": "2", "RAY_py_gcs_connect_timeout_s": "5"}
 # Ray keeps the first token that a process sees.
 TOKEN = secrets.token_hex(32)
 
@@ -34,8 +39,23 @@ def ray_session(address: str, **local_options: Any) -> Iterator[None]:
         with _local_ray(local_options):
             yield
     else:
-        with _environment(QUIET), _connected(address=address):
+        _check_reachable(address)
+        with _environment(QUIET | IMPATIENT), _connected(address=address):
             yield
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself would keep trying for many minutes."""
+    if address == "auto":
+        return
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not (parts.hostname and parts.port):
+            raise ValueError("expected auto, off, local or HOST:PORT")
+        socket.create_connection((parts.hostname, parts.port), CONNECT_SECONDS).close()
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise CgapError(f"cannot reach Ray at {address}: {cause}") from error
 
 
 @contextmanager
@@ -63,7 +83,7 @@ def _connected(services: dict[str, str] | None = None, **options: Any) -> Iterat
     try:
         with _environment(services or {}):
             ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
-    except (ConnectionError, ValueError) as error:
+    except (ConnectionError, RuntimeError, ValueError) as error:
         raise CgapError(f"cannot use Ray at {options['address']}: {error}") from error
     try:
         yield

@@ -1,19 +1,22 @@
 """Run one step over many batches. The step does not know where it runs."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
+
+from cgap_jobs.execution.threads import map_ahead
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Below this many photos to read, starting Ray costs more than it gains.
 RAY_FROM_PHOTOS = 5000
+SEARCHES_PER_READ = 4
+# Re-scoring keeps a core busy for each search, and each holds a CUDA context.
+SEARCHES_PER_GPU = 8
 
 
 class Runner(Protocol):
@@ -22,6 +25,12 @@ class Runner(Protocol):
 
     def map(self, step: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """Results in the order of `items`. A `CgapError` in a step is raised as it is."""
+
+    def on_other_nodes(self, step: Callable[[], object]) -> None:
+        """Run a check once on each working node but this one. Its `CgapError` names the node."""
+
+    def on_gpus(self, steps_per_gpu: int = SEARCHES_PER_GPU) -> "Runner":
+        """A runner whose steps each get a share of a GPU, where the cluster has any."""
 
 
 class InProcess:
@@ -42,17 +51,18 @@ class InProcess:
             with threadpool_limits(1, "openmp"):
                 return step(item)
 
-        pool = ThreadPoolExecutor(self.workers)
-        running: deque[Future[Result]] = deque()
-        try:
-            for item in items:
-                running.append(pool.submit(run_alone, item))
-                if len(running) > 4 * self.workers:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        yield from map_ahead(run_alone, items, threads=self.workers, ahead=4 * self.workers)
+
+    def on_other_nodes(self, step: Callable[[], object]) -> None:
+        """There are none."""
+
+    def on_gpus(self, steps_per_gpu: int = SEARCHES_PER_GPU) -> Runner:
+        return self
+
+
+def job_size(new: int, stored: int) -> int:
+    """The size of a triage for `open_runner`: a photo in the index costs only a search."""
+    return new + stored // SEARCHES_PER_READ
 
 
 @contextmanager
@@ -64,6 +74,10 @@ def open_runner(ray: str, photos: int) -> Iterator[Runner]:
     from cgap_jobs.execution.ray_session import ray_session
 
     with ray_session("local" if ray == "auto" else ray):
+        from cgap_jobs.execution.ray_tasks import warm_workers
+
+        # The workers import Ray Data while this process does.
+        warm_workers()
         from cgap_jobs.execution.ray_data import OnRay
 
         yield OnRay()

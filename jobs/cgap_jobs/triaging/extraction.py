@@ -4,17 +4,23 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
+from cgap.index.search import gpu_count
 from cgap.residuals.photo import Photo
 from cgap.verdicts.enrolment import Known
 from cgap_jobs.case.folder import Case
 from cgap_jobs.case.index import Record, stored_records, write_shard
+from cgap_jobs.execution.isolation import stop_decoders
 from cgap_jobs.execution.runner import Runner
-from cgap_jobs.storage import FileInfo, store_for
+from cgap_jobs.execution.visibility import check_case, check_nodes, check_unopened
+from cgap_jobs.storage import FileInfo
 from cgap_jobs.triaging.known import Labelled
-from cgap_jobs.triaging.pool import measure_file
+from cgap_jobs.triaging.pool import STOPPED, load_file, measure_files, measure_loaded
+from cgap_jobs.triaging.pool_on_gpu import SHARDS_PER_GPU, measure_files_on_gpu
 
 SMALLEST_SHARD, LARGEST_SHARD = 4, 128
 REFERENCES = "references"
+# From here on, a GPU repays loading PyTorch, and idle decoders take memory that grouping needs.
+LARGE_FROM_PHOTOS = 2000
 
 Item = TypeVar("Item")
 
@@ -42,10 +48,17 @@ def extract(
     case: Case, files: Sequence[FileInfo], runner: Runner, advance: Callable[[int], None]
 ) -> dict[str, Record]:
     records = {}
+    check_nodes(case, files, runner)
     shards = in_batches(files, batch_size(len(files), runner))
-    for shard in runner.map(partial(_extract_shard, case), shards):
+    is_large = len(files) >= LARGE_FROM_PHOTOS
+    workers = runner.on_gpus(SHARDS_PER_GPU) if is_large else runner
+    written = workers.map(partial(_extract_shard, case, is_large), shards)
+    for given, shard in zip(shards, written, strict=True):
+        check_unopened([f for f, r in zip(given, shard, strict=True) if not r.sha256], runner)
         records.update({record.path: record for record in shard})
         advance(len(shard))
+    if is_large:
+        stop_decoders()
     return records
 
 
@@ -53,24 +66,37 @@ def measure_references(
     case: Case, references: Sequence[Labelled], runner: Runner, advance: Callable[[int], None]
 ) -> Known:
     known: list[tuple[str, Photo]] = []
+    files = [file for _, file in references]
+    check_nodes(case, files, runner)
     batches = in_batches(references, batch_size(len(references), runner))
     for batch in runner.map(partial(_measure_references, case), batches):
         known += batch
         advance(len(batch))
+    check_unopened([f for f, (_, p) in zip(files, known, strict=True) if not p.sha256], runner)
     return known
 
 
-def _extract_shard(case: Case, files: Sequence[FileInfo]) -> list[Record]:
-    return write_shard(case, ((file, measure_file(file)) for file in files))
+def _extract_shard(case: Case, is_large: bool, files: Sequence[FileInfo]) -> list[Record]:
+    check_case(case)
+    photos = measure_files_on_gpu(files) if is_large and gpu_count() else measure_files(files)
+    return write_shard(
+        case,
+        (
+            # Without a version it is read again next time, as the machine may have been at fault.
+            (file._replace(version="") if photo.reason.startswith(STOPPED) else file, photo)
+            for file, photo in zip(files, photos, strict=True)
+        ),
+    )
 
 
 def _measure_references(case: Case, references: Sequence[Labelled]) -> Known:
+    check_case(case)
     known = []
     for camera, file in references:
-        photo = measure_file(file, reference=True)
+        loaded = load_file(file)
+        photo = measure_loaded(file, loaded, reference=True)
         # The whole file is the most compact full-frame form, and outlives any change of method.
         if photo.code and not case.has(f"{REFERENCES}/{photo.sha256}"):
-            with store_for(file.path).open(file.path) as stream:
-                case.write(f"{REFERENCES}/{photo.sha256}", stream.read())
+            case.write(f"{REFERENCES}/{photo.sha256}", loaded)
         known.append((camera, photo))
     return known

@@ -31,7 +31,7 @@ def group_pool(
     advance: Callable[[int], None],
 ) -> None:
     """Writes the catalogue to `NEW_CATALOGUE`."""
-    parts = in_batches(records, PART_PHOTOS)
+    parts, runner = in_batches(records, PART_PHOTOS), runner.on_gpus()
     names: list[str] = []
     if len(parts) > 1:
         numbered = [(f"{WORK}/groups-0-{number}", part) for number, part in enumerate(parts)]

@@ -1,12 +1,23 @@
-"""List the pool, and read one file of it."""
+"""List the pool, and read its files."""
 
-from collections.abc import Iterable
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from os import fspath
 
-from cgap.errors import CgapError
-from cgap.residuals.photo import Photo, measure_stream
+from cgap.errors import CgapError, Unreadable
+from cgap.reading.decoding import SIGNATURE_BYTES, check_readable
+from cgap.residuals.photo import Photo, measure, measure_stream
 from cgap_jobs.case.folder import Location
+from cgap_jobs.execution.isolation import Stopped, isolated
+from cgap_jobs.execution.threads import map_ahead
 from cgap_jobs.storage import FileInfo, store_for
+
+FILES_AHEAD = 4
+LARGEST_AHEAD_BYTES = 1 << 25
+SLOWEST_BYTES_PER_SECOND = 500_000
+STOPPED = "the decoder"
 
 
 def list_files(locations: Iterable[Location], *, skip: str = "") -> list[FileInfo]:
@@ -22,11 +33,52 @@ def list_files(locations: Iterable[Location], *, skip: str = "") -> list[FileInf
 
 
 def measure_file(file: FileInfo, *, reference: bool = False) -> Photo:
+    return measure_loaded(file, load_file(file), reference=reference)
+
+
+def measure_files(files: Sequence[FileInfo]) -> Iterator[Photo]:
+    """The next files are read while one is decoded."""
+    early = map_ahead(_load_if_small, files, threads=FILES_AHEAD)
+    for file, loaded in zip(files, early, strict=True):
+        yield measure_loaded(file, loaded or load_file(file))
+
+
+def load_file(file: FileInfo) -> bytes | Photo:
+    """The bytes of a picture, or the finished record of a file that needs no decoder."""
     problem = file.problem
     if not problem:
         try:
             with store_for(file.path).open(file.path) as stream:
-                return measure_stream(stream, file.size, file.path, reference=reference)
+                head = stream.read(SIGNATURE_BYTES)
+                stream.seek(0)
+                try:
+                    check_readable(head, file.size)
+                except Unreadable:
+                    return measure_stream(stream, file.size, file.path)
+                return stream.read()
         except OSError as error:
             problem = f"cannot be opened: {error.strerror or error}"
     return Photo(file.path, "", failure="unreadable", reason=problem)
+
+
+def measure_loaded(file: FileInfo, loaded: bytes | Photo, *, reference: bool = False) -> Photo:
+    """A file that crashes or hangs its decoder gets a record that says so."""
+    if isinstance(loaded, Photo):
+        return loaded
+    try:
+        step = partial(measure, loaded, file.path, reference=reference)
+        return isolated(step, seconds=decoding_seconds(len(loaded)))
+    except Stopped as ending:
+        sha256 = hashlib.sha256(loaded).hexdigest()
+        return Photo(file.path, sha256, failure="unreadable", reason=f"{STOPPED} {ending}")
+
+
+def decoding_seconds(size: int) -> float:
+    setting = os.environ.get("CGAP_DECODE_SECONDS", "60")
+    if not (setting.isdecimal() and 0 < int(setting) <= 86_400):
+        raise CgapError(f"CGAP_DECODE_SECONDS must be a whole number from 1 to 86400: {setting}")
+    return int(setting) + size // SLOWEST_BYTES_PER_SECOND
+
+
+def _load_if_small(file: FileInfo) -> bytes | Photo | None:
+    return load_file(file) if file.size <= LARGEST_AHEAD_BYTES else None

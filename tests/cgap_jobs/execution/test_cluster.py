@@ -1,0 +1,95 @@
+import fcntl
+import os
+import signal
+import socket
+from functools import partial
+
+import pytest
+
+from cgap.errors import CgapError
+from cgap_jobs.case.folder import Case
+from cgap_jobs.execution.ray_session import ray_session
+from cgap_jobs.execution.runner import RAY_FROM_PHOTOS, InProcess, job_size, open_runner
+from cgap_jobs.execution.visibility import check_nodes
+from cgap_jobs.triaging.extraction import extract
+from cgap_jobs.triaging.pool import list_files
+
+
+@pytest.fixture(scope="module")
+def on_ray():
+    # Ray schedules a declared GPU whether or not there is one.
+    with ray_session("local", num_gpus=1), open_runner("local", 0) as runner:
+        yield runner
+
+
+def test_an_address_without_ray_is_named():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for address, cause in (
+            (f"127.0.0.1:{closed.getsockname()[1]}", "refused"),
+            ("locale", "HOST:PORT"),
+            ("127.0.0.1:port", "integer"),
+        ):
+            with pytest.raises(CgapError, match=f"reach Ray.*{cause}"), open_runner(address, 1):
+                pass
+
+
+def test_a_rerun_of_a_modest_pool_stays_in_process():
+    with open_runner("auto", job_size(0, 2 * RAY_FROM_PHOTOS)) as runner:
+        assert isinstance(runner, InProcess)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_the_work_of_a_killed_worker_is_done_again(on_ray, tmp_path, count):
+    death = tmp_path / "died"
+
+    def square(number):
+        if number == count - 1 and not death.exists():
+            death.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return number**2
+
+    assert list(on_ray.map(square, range(count))) == [number**2 for number in range(count)]
+    assert death.exists()
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_only_steps_that_ask_get_a_gpu(on_ray, count):
+    def gpus(_):
+        import ray
+
+        return ray.get_runtime_context().get_assigned_resources().get("GPU", 0)
+
+    assert list(on_ray.on_gpus(4).map(gpus, range(count))) == [0.25] * count
+    assert list(on_ray.map(gpus, range(count))) == [0] * count
+
+
+@pytest.fixture
+def only_here(tmp_path):
+    """`tmp_path` by a name that means nothing to another process."""
+    opened = os.open(tmp_path, os.O_RDONLY)
+    folder = fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, 900)
+    yield f"/proc/self/fd/{folder}"
+    for descriptor in (opened, folder):
+        os.close(descriptor)
+
+
+def test_a_path_that_workers_cannot_see_is_an_error_not_a_row(on_ray, tmp_path, only_here):
+    (tmp_path / "photo.jpg").write_bytes(b"text")
+    for pool, out, named in (
+        (only_here, tmp_path, r"\S*photo.jpg"),
+        (tmp_path, only_here, "the case"),
+    ):
+        case, files = Case.at(f"{out}/case"), list_files([f"{pool}/photo.jpg"])
+        with case.writing(), pytest.raises(CgapError, match=f"workers cannot see {named}"):
+            extract(case, files, on_ray, print)
+
+
+def test_other_nodes_are_asked_before_the_work(on_ray, tmp_path, only_here, monkeypatch):
+    monkeypatch.setattr("ray.runtime_context.RuntimeContext.get_node_id", lambda _: "elsewhere")
+    (tmp_path / "photo.jpg").write_bytes(b"text")
+    case = Case.at(tmp_path / "case")
+    check = partial(check_nodes, case, runner=on_ray)
+    check(list_files([tmp_path / "photo.jpg"]))
+    with pytest.raises(CgapError, match=r"on the node 127.0.0.1: workers cannot see .*photo"):
+        check(list_files([f"{only_here}/photo.jpg"]))
