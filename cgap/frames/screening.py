@@ -22,7 +22,7 @@ class Screened(NamedTuple):
 
 def screen_scale(photo: Fingerprint, size: Size, frame: Frame, placement: Placement) -> Screened:
     """The rescaled frame is one more query against the same stored residual."""
-    residual, energy = _central_view(frame, upright(size, placement.turn), placement.scale)
+    residual, energy = _central_view(frame, _turned_box(size, placement.turn), placement.scale)
     products = cell_products(photo.sums.residual, residual, placement.turn)
     variance = photo.energy * in_frame(energy, photo.cells, placement.turn)
     deviation = np.sqrt(CELL_PIXELS * NULL_VARIANCE * variance.sum() + 1e-20)
@@ -48,7 +48,7 @@ def _turned_box(size: Size, turn: int) -> Box:
 
 @lru_cache(maxsize=48)
 def _central_view(
-    frame: Frame, size: Size, scale: tuple[float, float]
+    frame: Frame, box: Box, scale: tuple[float, float]
 ) -> tuple[np.ndarray, np.ndarray]:
-    residual = view(frame, Placement(0, scale), centre_box(*size)).residual
+    residual = view(frame, Placement(0, scale), box).residual
     return to_cells(residual, CELL), to_cells(cell_energy(residual))[..., 0]

@@ -16,9 +16,9 @@ from cgap.gpu.transfer import to_host
 from cgap.reading.decoding import (
     SIGNATURE_BYTES,
     Window,
-    _exif_model,
-    _open,
     check_readable,
+    open_image,
+    read_exif_model,
     read_window,
 )
 from cgap.reading.jpeg import RESTART_CYCLE, Frame, keep_rows, parse_frame
@@ -55,7 +55,7 @@ def plain_jpeg(data: bytes) -> PlainJpeg | None:
     if frame is None or frame.width * frame.height > MOST_PIXELS:
         return None
     try:
-        image = _open(data, check_readable(data[:SIGNATURE_BYTES], len(data)))
+        image = open_image(data, check_readable(data[:SIGNATURE_BYTES], len(data)))
         box = centre_box(*image.size)
     except Exception:  # the CPU's decoder gives the reason
         return None
@@ -70,7 +70,7 @@ def plain_jpeg(data: bytes) -> PlainJpeg | None:
     ):
         return None
     rows, first_row = keep_rows(data, box.top, box.bottom)
-    return PlainJpeg(rows, first_row, box, image.size, sampling, _exif_model(image))
+    return PlainJpeg(rows, first_row, box, image.size, sampling, read_exif_model(image))
 
 
 def nvjpeg(streams: Sequence[bytes], *, device: str) -> list[Tensor]:

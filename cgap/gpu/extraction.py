@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
+from importlib.util import find_spec
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -17,10 +18,9 @@ from cgap.gpu.faults import reporting, unusable
 from cgap.gpu.residuals import noise_residual, quantise, split_noise
 from cgap.gpu.transfer import to_host
 from cgap.reading.decoding import Window, read_window
-from cgap.residuals.cells import TURNS
-from cgap.residuals.code import LEVEL_BYTES, STEPS, Code, _pack
+from cgap.residuals.code import assemble, default_bits
 from cgap.residuals.content import describe_content
-from cgap.residuals.photo import Photo, measure
+from cgap.residuals.photo import Photo, failed, measure
 from cgap.residuals.traces import processing_traces
 
 Item = TypeVar("Item")
@@ -90,7 +90,7 @@ def _measure(
         if isinstance(window, Window):
             by_side[window.planes.shape].append((number, window))
         else:
-            photos[number] = _threads().submit(_failed, paths[number], hashes[number], window)
+            photos[number] = _threads().submit(failed, paths[number], hashes[number], window)
     for alike in by_side.values():
         for batch in _batches(alike, DEVICE_BATCH):
             filtered = _filter(np.stack([window.planes[0] for _, window in batch]), device)
@@ -116,7 +116,7 @@ def _read(data: bytes) -> Window | Unreadable | NotAssessable:
 
 
 def _filter(luma: np.ndarray, device: str) -> list[_Filtered]:
-    bits = max(bits for bits in STEPS if luma[0].size * bits <= LEVEL_BYTES * 8)
+    bits = default_bits(luma[0].size)
     with _FILTERING:
         noise = split_noise(torch.from_numpy(luma).to(device))
         residual, bands = noise_residual(noise)
@@ -130,22 +130,11 @@ def _finish(path: str, sha256: str, window: Window, maps: _Filtered) -> Photo:
     try:
         content = describe_content(window.planes[0], maps.variance)
     except NotAssessable as error:
-        return _failed(path, sha256, error)
-    shape = len(maps.steps), TURNS, -1
-    code = Code(
-        levels=_pack(maps.steps.ravel(), maps.bits).reshape(shape),
-        scales=maps.scales.copy(),
-        sketch=np.packbits(np.stack([content.sketch > 0, content.sketch < 0], 2)).reshape(shape),
-        layout=content.layout[..., None].view(np.uint8),
-    )
+        return failed(path, sha256, error)
+    code = assemble(maps.scales.copy(), maps.steps, content, maps.bits)
     traces = processing_traces(window, maps.variance, maps.bands)
     size = window.width, window.height
     return Photo(path, sha256, *size, code, traces, exif_model=window.exif_model)
-
-
-def _failed(path: str, sha256: str, error: Unreadable | NotAssessable) -> Photo:
-    failure = "unreadable" if isinstance(error, Unreadable) else "not_assessable"
-    return Photo(path, sha256, failure=failure, reason=str(error))
 
 
 @cache
@@ -159,7 +148,8 @@ def _check(device: str) -> None:
 
 @cache
 def _decoder(device: str) -> Decoder | None:
-    if torch.device(device).type != "cuda":
+    # nvJPEG comes with the `nvjpeg` extra; without it the CPU decodes everything.
+    if torch.device(device).type != "cuda" or not find_spec("torchvision"):
         return None
     with reporting("torchvision's nvJPEG"):
         return Decoder(partial(nvjpeg, device=device))

@@ -4,7 +4,7 @@ Filters are sums of shifted views, as a convolution would run in reduced precisi
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +14,14 @@ from torch.nn.functional import pad
 
 from cgap.residuals.cells import CELL, cell_order
 from cgap.residuals.code import SCALE_CODES_PER_OCTAVE, STEPS, UNIT_SCALE_CODE
-from cgap.residuals.noise import FLAT_VARIANCE, VARIANCE_FLOOR
-from cgap.residuals.periodic import _strongest_period
+from cgap.residuals.noise import BLACK_OFFSET, FLAT_VARIANCE, GAIN, SHOULDER, VARIANCE_FLOOR
+from cgap.residuals.periodic import Period, find_period
 from cgap.residuals.residual import (
-    JPEG_UNIT,
-    MOST_PERIODS,
     SPECTRUM_BANDS,
     WHITENING,
-    _apply_gain,
-    _interpolate_across,
+    apply_gain,
+    interpolate_across,
+    model_periods,
 )
 
 BLUR = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)
@@ -43,7 +42,9 @@ def split_noise(luma: Tensor) -> Noise:
     detail = values - level
     variance = _filter(detail * detail, LOCAL_MEAN)
     headroom = 255 - level
-    gain = headroom / (headroom + 25) * 1.2 * ((level + 10) / 138).sqrt()
+    gain = (
+        float(GAIN) * headroom / (headroom + float(SHOULDER)) * (level + float(BLACK_OFFSET)).sqrt()
+    )
     spread = (variance + float(FLAT_VARIANCE)) * (variance + float(VARIANCE_FLOOR))
     return Noise(detail, variance, gain * variance / spread)
 
@@ -52,18 +53,15 @@ def noise_residual(noise: Noise) -> tuple[Tensor, Tensor]:
     """The residuals and their coarse power spectra. Uses up `noise.detail`."""
     detail, weight = noise.detail, noise.weight
     side = detail.shape[1]
-    for period in ((2, side), (side, 2), (JPEG_UNIT, JPEG_UNIT)):
+    for period in model_periods(side):
         _remove_repeats(detail, weight, period)
-    spectrum = torch.fft.rfft2(detail * weight)
-    repeating = list(range(len(detail)))
-    for _ in range(MOST_PERIODS):
-        periods = dict(zip(repeating, _find_periods(_power(spectrum[repeating])), strict=True))
-        repeating = [photo for photo in repeating if periods[photo] != (side, side)]
-        if not repeating:
-            break
-        for photo in repeating:
-            _remove_repeats(detail[photo, None], weight[photo, None], periods[photo])
-        spectrum[repeating] = torch.fft.rfft2(detail[repeating] * weight[repeating])
+    residual = detail * weight
+    spectrum = torch.fft.rfft2(residual)
+    marginals = (_power(spectrum).sum(axis).cpu().numpy() for axis in (2, 1))
+    for photo, (rows, columns) in enumerate(zip(*marginals, strict=True)):
+        if found := find_period(rows, columns, partial(_fold, residual[photo, None])):
+            _remove_repeats(detail[photo, None], weight[photo, None], found)
+            spectrum[photo] = torch.fft.rfft2(detail[photo] * weight[photo])
     width = side // SPECTRUM_BANDS
     power = _power(spectrum)[..., :-1].reshape(len(detail), SPECTRUM_BANDS, width, -1, width)
     bands = power.mean((2, 4)) + 1e-12
@@ -93,35 +91,34 @@ def _filter(maps: Tensor, taps: Sequence[float]) -> Tensor:
     return maps
 
 
-def _remove_repeats(detail: Tensor, weight: Tensor, period: tuple[int, int]) -> None:
-    photos, side, _ = detail.shape
+def _tile_sums(values: Tensor, weight: Tensor, period: Period) -> Tensor:
+    photos, side, _ = values.shape
     rows, columns = period
-    down, across = -(-side // rows), -(-side // columns)
-    weighted, total = (
-        pad(values, (0, -side % columns, 0, -side % rows))
-        .reshape(photos, down, rows, across, columns)
-        .sum((1, 3))
-        for values in (detail * weight, weight)
-    )
-    detail -= (weighted / (total + 1e-9)).repeat(1, down, across)[:, :side, :side]
+    both = pad(torch.stack([values * weight, weight]), (0, -side % columns, 0, -side % rows))
+    return both.reshape(2, photos, -(-side // rows), rows, -1, columns).sum((2, 4))
+
+
+def _fold(residual: Tensor, period: Period) -> np.ndarray:
+    return _tile_sums(residual, residual, period)[:, 0].cpu().numpy()
+
+
+def _remove_repeats(detail: Tensor, weight: Tensor, period: Period) -> None:
+    side = detail.shape[1]
+    weighted, total = _tile_sums(detail, weight, period)
+    repeats = (-(-side // length) for length in period)
+    detail -= (weighted / (total + 1e-9)).repeat(1, *repeats)[:, :side, :side]
 
 
 def _power(spectrum: Tensor) -> Tensor:
     return spectrum.real.square() + spectrum.imag.square()
 
 
-def _find_periods(power: Tensor) -> list[tuple[int, int]]:
-    down = torch.fft.ifft(power.sum(2)).real.cpu().numpy()
-    across = torch.fft.irfft(power.sum(1)).cpu().numpy()
-    return list(zip(map(_strongest_period, down), map(_strongest_period, across), strict=True))
-
-
 @cache
 def _interpolation(side: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """The CPU's interpolation of band gains is linear, so unit gains give it as two matrices."""
     down = np.ones((side, SPECTRUM_BANDS), np.float32)
-    _apply_gain(down, np.eye(SPECTRUM_BANDS, dtype=np.float32))
-    across = _interpolate_across(np.eye(SPECTRUM_BANDS // 2, dtype=np.float32), side)[:, ::2]
+    apply_gain(down, np.eye(SPECTRUM_BANDS, dtype=np.float32))
+    across = interpolate_across(np.eye(SPECTRUM_BANDS // 2, dtype=np.float32), side)[:, ::2]
     return torch.tensor(down, device=device), torch.tensor(across, device=device)
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgap.grouping.comparison import PARTS, Evidence, contradicts
+from cgap.grouping.comparison import LEAST_SHARE, PARTS, SHORTFALL, Evidence
 
 SUPPORTS, LACKS, UNDECIDED = "#", ".", "?"
 PART_SCORE = 2.0
-# A part on its own must look like a whole true photo, and it is one of a hundred tried.
+# A part on its own must look like a whole true photo, and it is one of about a hundred tried.
 PART_SHARE = 0.6
 PART_PENALTY = 1.0
 
@@ -20,7 +20,10 @@ def _rectangles() -> np.ndarray:
     for row, (top, bottom) in enumerate(spans):
         for column, (left, right) in enumerate(spans):
             masks[row, column, top : bottom + 1, left : right + 1] = True
-    return masks[masks.sum(axis=(2, 3)) >= PARTS]
+    areas = masks.sum(axis=(2, 3))
+    rectangles = masks[(areas >= PARTS) & (areas <= 3 * PARTS)]
+    # What lacks the fingerprint may also be everything around an inset.
+    return np.concatenate([rectangles, ~rectangles])
 
 
 RECTANGLES = _rectangles()
@@ -33,12 +36,16 @@ class Support(NamedTuple):
 
 
 def assess_support(parts: Evidence) -> Support:
-    observed, expected, variance = ((RECTANGLES * grid).sum(axis=(1, 2)) for grid in parts)
+    observed, expected, variance = within = [(RECTANGLES * g).sum(axis=(1, 2)) for g in parts]
     scores, due = (total / np.sqrt(variance + 1e-20) for total in (observed, expected))
-    # Judge gaps against the photo's own level, so that a uniformly faint one has none.
-    level = min(float(parts.observed.sum() / (parts.expected.sum() + 1e-20)) * 1.5, 1.0)
-    gaps = contradicts(scores, due * level)
-    lacking = RECTANGLES[np.argmax(np.where(gaps, due - 2 * scores, -np.inf))] & gaps.any()
+    # Each rectangle is judged against the rest, so that a uniformly faint photo has no gap.
+    rest = Evidence(*(grid.sum() - inside for grid, inside in zip(parts, within, strict=True)))
+    ratio = np.clip(expected / (rest.expected + 1e-20), 0, 1e6)
+    contrast = (rest.observed * ratio - observed) / np.sqrt(
+        variance + rest.variance * ratio**2 + 1e-20
+    )
+    gaps = (observed < LEAST_SHARE * rest.observed * ratio) & (contrast > SHORTFALL)
+    lacking = RECTANGLES[np.argmax(np.where(gaps, contrast, -np.inf))] & gaps.any()
     supporting = parts.observed > PART_SCORE * np.sqrt(parts.variance)
     marks = np.where(lacking, LACKS, np.where(supporting, SUPPORTS, UNDECIDED))
     strong = np.where(scores >= PART_SHARE * due, scores - PART_PENALTY, 0)

@@ -82,7 +82,7 @@ def read_window(
         first_row = 0
         if image.format in ("JPEG", "MPO"):
             rows, first_row = keep_rows(data, box.top, box.bottom)
-            image = _open(rows, ("JPEG",))
+            image = open_image(rows, ("JPEG",))
             image.draft(mode, None)
         image = image.crop((box.left, box.top - first_row, box.right, box.bottom - first_row))
         if image.mode != mode:
@@ -109,8 +109,8 @@ def _opened(data: bytes) -> Iterator[tuple[Image.Image, str]]:
     """The image and its EXIF model. Whatever fails inside the block becomes `Unreadable`."""
     formats = check_readable(data[:SIGNATURE_BYTES], len(data))
     try:
-        image: Image.Image = _open(data, formats)
-        exif_model = _exif_model(image)
+        image: Image.Image = open_image(data, formats)
+        exif_model = read_exif_model(image)
         if (orientation := _orientation_applied_on_load(image)) in UNDO_ORIENTATION:
             image = image.transpose(UNDO_ORIENTATION[orientation])
         yield image, exif_model
@@ -124,14 +124,14 @@ def _opened(data: bytes) -> Iterator[tuple[Image.Image, str]]:
         raise Unreadable(f"damaged or cut short: {' '.join(str(error).split())}") from error
 
 
-def _open(data: bytes, formats: tuple[str, ...]) -> ImageFile.ImageFile:
+def open_image(data: bytes, formats: tuple[str, ...]) -> ImageFile.ImageFile:
     image = Image.open(io.BytesIO(data), formats=formats)
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
     return image
 
 
-def _exif_model(image: Image.Image) -> str:
+def read_exif_model(image: Image.Image) -> str:
     try:
         model = image.getexif().get(ExifTags.Base.Model, "")
     except Exception:  # damaged metadata says nothing about the pixels

@@ -94,18 +94,27 @@ class Code:
         return cls(*(part.reshape(cells, TURNS, -1) for part in parts))
 
 
+def default_bits(pixels: int) -> int:
+    """The finest quantisation that fits into 128 KiB."""
+    return max(bits for bits in STEPS if pixels * bits <= LEVEL_BYTES * 8)
+
+
 def encode(residual: np.ndarray, content: Content, *, bits: int | None = None) -> Code:
-    """Quantise a residual, by default as finely as fits into 128 KiB."""
-    bits = bits or max(bits for bits in STEPS if residual.size * bits <= LEVEL_BYTES * 8)
+    bits = bits or default_bits(residual.size)
     order = cell_order(len(residual) // CELL, CELL)
     scales = np.empty((len(order), TURNS, 1), np.uint8)
     steps = np.empty(order.shape, np.uint8)
     _quantise(residual.ravel(), order, STEPS[bits], 1 << bits, scales, steps)
+    return assemble(scales, steps, content, bits)
+
+
+def assemble(scales: np.ndarray, steps: np.ndarray, content: Content, bits: int) -> Code:
+    """`steps` has one byte for each pixel, in cell order."""
     visible = np.stack([content.sketch > 0, content.sketch < 0], axis=2)
     return Code(
-        levels=_pack(steps.ravel(), bits).reshape(len(order), TURNS, -1),
+        levels=_pack(steps.ravel(), bits).reshape(len(steps), TURNS, -1),
         scales=scales,
-        sketch=np.packbits(visible).reshape(len(order), TURNS, -1),
+        sketch=np.packbits(visible).reshape(len(steps), TURNS, -1),
         layout=content.layout[..., None].view(np.uint8),
     )
 

@@ -10,7 +10,8 @@ from cgap.residuals.cells import CELL, to_cells
 
 SKETCH_STEP = 4
 SKETCH_SAMPLES = CELL // SKETCH_STEP
-DARKEST, BRIGHTEST = 8, 253
+DARKEST, BRIGHTEST = 4, 253
+NEAR_BLACK, LEAST_LIT_SHARE = 12, 0.08
 MOST_FLAT_IN_CELL = 0.6
 # Rounding a smooth gradient to whole grey levels gives this much.
 LEAST_VARIANCE = 0.1
@@ -52,18 +53,17 @@ def _ground_share(luma: np.ndarray) -> float:
 
 
 def _check_noise(level: np.ndarray, variance: np.ndarray, flat: np.ndarray, ground: float) -> None:
+    if (level > NEAR_BLACK).mean() < LEAST_LIT_SHARE:
+        raise NotAssessable("too dark to hold usable sensor noise")
     exposed = (level > DARKEST) & (level < BRIGHTEST)
     noisy = exposed & (flat < MOST_FLAT_IN_CELL) & (variance > LEAST_VARIANCE)
     # Text on a plain ground fills cells with detail, but that detail is no noise.
     drawn = ((flat > 0.1) | (ground > PLAIN_GROUND_SHARE)) & (variance > BUSY_VARIANCE)
-    if (noisy & ~drawn).mean() >= LEAST_NOISY_SHARE:
-        return
-    if (level <= DARKEST).mean() > 0.5:
-        raise NotAssessable("too dark to hold usable sensor noise")
-    raise NotAssessable(
-        "no usable sensor noise: a graphic, screenshot or document, or overexposed or "
-        "compressed too hard"
-    )
+    if (noisy & ~drawn).mean() < LEAST_NOISY_SHARE:
+        raise NotAssessable(
+            "no usable sensor noise: a graphic, screenshot or document, or overexposed or "
+            "compressed too hard"
+        )
 
 
 @kernel

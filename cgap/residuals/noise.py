@@ -13,6 +13,8 @@ from cgap.compiled import kernel
 # Variances in grey levels squared: what any photo has, and what only flat graphics stay below.
 VARIANCE_FLOOR = np.float32(2.0)
 FLAT_VARIANCE = np.float32(0.02)
+# The gain's curve over grey levels; it is about 1 at mid grey.
+SHOULDER, BLACK_OFFSET, GAIN = np.float32(25), np.float32(10), np.float32(0.102)
 
 
 class Noise(NamedTuple):
@@ -82,6 +84,5 @@ def _weigh(luma: np.ndarray, detail: np.ndarray, variance: np.ndarray, weight: n
             level = np.float32(levels[x]) - details[x]
             # The fingerprint grows with brightness, until the tone curve flattens and clips.
             headroom = np.float32(255) - level
-            rolloff = headroom / (headroom + np.float32(25)) * np.float32(1.2)
-            gain = rolloff * np.sqrt((level + np.float32(10)) * np.float32(1 / 138))
+            gain = GAIN * headroom / (headroom + SHOULDER) * np.sqrt(level + BLACK_OFFSET)
             out[x] = gain * local[x] / ((local[x] + FLAT_VARIANCE) * (local[x] + VARIANCE_FLOOR))

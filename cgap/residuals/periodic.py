@@ -1,5 +1,6 @@
 """Find and remove patterns that repeat. A sensor's fingerprint never does."""
 
+from collections.abc import Callable
 from math import prod
 
 import numpy as np
@@ -15,38 +16,45 @@ REPEAT_THRESHOLD = 4.5
 NULL_VARIANCE = 1.4
 SHORTEST_RUN = 64
 
+Period = tuple[int, int]  # rows, columns
 
-def remove_repeats(detail: np.ndarray, weight: np.ndarray, period: tuple[int, int]) -> None:
-    """Subtract, in place, the weighted mean tile of `period` (rows, columns).
+
+def remove_repeats(detail: np.ndarray, weight: np.ndarray, period: Period) -> None:
+    """Subtract, in place, the weighted mean tile of `period`.
 
     Working on the unweighted detail removes an added pattern exactly, however the weights vary.
     """
-    weighted, total = _tile_sums(detail, weight, period)
+    weighted, total = tile_sums(detail, weight, period)
     _subtract_tile(detail, np.tile(weighted / (total + np.float32(1e-9)), _repeats(period)))
 
 
-def find_period(residual: np.ndarray, power: np.ndarray) -> tuple[int, int] | None:
-    """The tile size at which a residual repeats, if it does; `power` is that of its `rfft2`."""
-    side = len(power)
-    down = _period_scores(scipy.fft.ifft(power.sum(axis=1)).real)
-    across = _period_scores(scipy.fft.irfft(power.sum(axis=0)))
+def find_period(
+    row_power: np.ndarray, column_power: np.ndarray, fold: Callable[[Period], np.ndarray]
+) -> Period | None:
+    """The tile size at which a residual repeats, if it does.
+
+    The powers are sums along each axis of its `rfft2`; `fold` gives its `tile_sums` with itself.
+    """
+    side = len(row_power)
+    down = _period_scores(scipy.fft.ifft(row_power).real)
+    across = _period_scores(scipy.fft.irfft(column_power))
     # A whole tile shows a faint repeat far better than one axis does, so try the likeliest ones.
     rows, columns, square = (int(scores.argmax()) for scores in (down, across, down + across))
     tiles = [(square, square), (rows, columns)]
     tiles += [(rows, side)] if down.max() > REPEAT_THRESHOLD else []
     tiles += [(side, columns)] if across.max() > REPEAT_THRESHOLD else []
-    shares = {tile: _repeating_share(residual, tile) for tile in dict.fromkeys(tiles)}
+    shares = {tile: _repeating_share(fold(tile), side) for tile in dict.fromkeys(tiles)}
     # The smallest tile that holds the whole pattern costs the least signal.
     best = max(shares.values())
     return min((t for t in shares if shares[t] > 0.8 * best), key=prod) if best > 0 else None
 
 
-def _repeats(period: tuple[int, int]) -> int:
+def _repeats(period: Period) -> int:
     """Short periods are summed in longer runs, which vectorise."""
     return -(-SHORTEST_RUN // period[1])
 
 
-def _tile_sums(values: np.ndarray, weight: np.ndarray, period: tuple[int, int]) -> np.ndarray:
+def tile_sums(values: np.ndarray, weight: np.ndarray, period: Period) -> np.ndarray:
     """For each place in the tile, the sums of `values * weight` and of `weight`."""
     rows, columns = period
     sums = np.zeros((2, rows, _repeats(period) * columns), np.float32)
@@ -54,13 +62,13 @@ def _tile_sums(values: np.ndarray, weight: np.ndarray, period: tuple[int, int]) 
     return sums.reshape(2, rows, -1, columns).sum(axis=2)
 
 
-def _repeating_share(residual: np.ndarray, period: tuple[int, int]) -> float:
+def _repeating_share(sums: np.ndarray, side: int) -> float:
     """The share of the residual's energy that all tiles have in common; 0 if it may be chance."""
-    squares, total = _tile_sums(residual, residual, period)
+    squares, total = sums
     agreement = total * total - squares
     if agreement.sum() <= REPEAT_THRESHOLD * np.sqrt(np.square(agreement).sum() * NULL_VARIANCE):
         return 0.0
-    copies = np.outer(*(np.bincount(np.arange(len(residual)) % length) for length in period))
+    copies = np.outer(*(np.bincount(np.arange(side) % length) for length in total.shape))
     return float(agreement.sum() / (squares * (copies - 1)).sum())
 
 

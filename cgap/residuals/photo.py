@@ -34,6 +34,11 @@ class Photo:
     resized: bool = False  # a reference that was found to be a shrunk photo of its camera
 
 
+def failed(path: str, sha256: str, error: Unreadable | NotAssessable) -> Photo:
+    failure = "unreadable" if isinstance(error, Unreadable) else "not_assessable"
+    return Photo(path, sha256, failure=failure, reason=str(error))
+
+
 def measure(data: bytes, path: str = "", *, reference: bool = False) -> Photo:
     """Hash and measure a file's bytes. References are few, so their codes are finer."""
     sha256 = hashlib.sha256(data).hexdigest()
@@ -41,10 +46,8 @@ def measure(data: bytes, path: str = "", *, reference: bool = False) -> Photo:
         window = read_window(data)
         noise = split_noise(window.planes[0])
         content = describe_content(window.planes[0], noise.variance)
-    except Unreadable as error:
-        return Photo(path, sha256, failure="unreadable", reason=str(error))
-    except NotAssessable as error:
-        return Photo(path, sha256, failure="not_assessable", reason=str(error))
+    except (Unreadable, NotAssessable) as error:
+        return failed(path, sha256, error)
     residual, bands = noise_residual(noise)
     code = encode(residual, content, bits=REFERENCE_BITS if reference else None)
     traces = processing_traces(window, noise.variance, bands)
@@ -61,6 +64,6 @@ def measure_stream(stream: BinaryIO, size: int, path: str, *, reference: bool = 
         digest = hashlib.sha256(head)
         while chunk := stream.read(HASH_CHUNK):
             digest.update(chunk)
-        return Photo(path, digest.hexdigest(), failure="unreadable", reason=str(error))
+        return failed(path, digest.hexdigest(), error)
     stream.seek(0)
     return measure(stream.read(), path, reference=reference)

@@ -1,15 +1,22 @@
 """The noise residual of a window: weighted, free of repeats, and nearly white."""
 
+from functools import partial
+
 import numpy as np
 import scipy.fft
 
 from cgap.compiled import kernel
 from cgap.residuals.noise import Noise
-from cgap.residuals.periodic import find_period, remove_repeats
+from cgap.residuals.periodic import Period, find_period, remove_repeats, tile_sums
 
 JPEG_UNIT = 16
 SPECTRUM_BANDS = 32
 WHITENING = -0.3
+
+
+def model_periods(side: int) -> list[Period]:
+    """Readout lines, the colour filter and JPEG blocks are shared by all cameras of a model."""
+    return [(2, side), (side, 2), (JPEG_UNIT, JPEG_UNIT)]
 
 
 def noise_residual(noise: Noise) -> tuple[np.ndarray, np.ndarray]:
@@ -19,17 +26,17 @@ def noise_residual(noise: Noise) -> tuple[np.ndarray, np.ndarray]:
     """
     detail, weight = noise.detail, noise.weight
     side = len(detail)
-    # Readout lines, the colour filter and JPEG blocks are shared by all cameras of a model.
-    for period in ((2, side), (side, 2), (JPEG_UNIT, JPEG_UNIT)):
+    for period in model_periods(side):
         remove_repeats(detail, weight, period)
     residual, spectrum, power = _transform(noise)
-    if found := find_period(residual, power):
+    fold = partial(tile_sums, residual, residual)
+    if found := find_period(power.sum(axis=1), power.sum(axis=0), fold):
         remove_repeats(detail, weight, found)
         _, spectrum, power = _transform(noise)
     bands = _band_means(power) + np.float32(1e-12)
     gain = bands**WHITENING
     gain *= np.sqrt(bands.sum() / (bands * gain * gain).sum())
-    _apply_gain(spectrum.view(np.float32), _interpolate_across(gain, side))
+    apply_gain(spectrum.view(np.float32), interpolate_across(gain, side))
     return scipy.fft.irfft2(spectrum, overwrite_x=True), bands
 
 
@@ -55,7 +62,7 @@ def _band_means(power: np.ndarray) -> np.ndarray:
     return rows[:, :-1].reshape(SPECTRUM_BANDS, -1, width).mean(axis=2)
 
 
-def _interpolate_across(gain: np.ndarray, side: int) -> np.ndarray:
+def interpolate_across(gain: np.ndarray, side: int) -> np.ndarray:
     """Each band's gains at every horizontal frequency, once for each part of a complex value."""
     place = ((np.arange(side // 2 + 1) + 0.5) * SPECTRUM_BANDS / side - 0.5).repeat(2)
     place = place.clip(0, gain.shape[1] - 1.001)
@@ -65,7 +72,7 @@ def _interpolate_across(gain: np.ndarray, side: int) -> np.ndarray:
 
 
 @kernel
-def _apply_gain(pairs: np.ndarray, gain: np.ndarray) -> None:
+def apply_gain(pairs: np.ndarray, gain: np.ndarray) -> None:
     # A smooth gain keeps the filter short, so a stamp does not leak beyond its own cells.
     for y in range(len(pairs)):
         place = (y + 0.5) * SPECTRUM_BANDS / len(pairs) - 0.5 + SPECTRUM_BANDS

@@ -92,7 +92,7 @@ class Catalogue:
 
     @cached_property
     def claimed(self) -> np.ndarray:
-        return np.array([bool(entry.claimants) for entry in self.entries])
+        return np.array([bool(entry.claimants) for entry in self.entries], bool)
 
     @cached_property
     def exif_models(self) -> dict[str, set[str]]:

@@ -141,11 +141,15 @@ def _ranked(catalogue: Catalogue, evidence: np.ndarray) -> list[str]:
 
 
 def _centred(photo: Photo, ruling: Ruling, catalogue: Catalogue, turn: int) -> Placement:
-    """Where a photo whose centre matches lies among the references that it matched."""
+    """Where a photo whose centre matches lies in its camera's frame."""
     assert ruling.entry is not None
     frame = catalogue.frame_size(ruling.entry.fingerprint.references)
     left, top = np.subtract(frame, upright((photo.width, photo.height), turn)) // 2
-    return Placement(turn, left=int(left), top=int(top))
+    scale = 1.0
+    if all(member.resized for member in ruling.entry.fingerprint.references):
+        own = [r for r in catalogue.references if r.camera == ruling.camera]
+        scale = max(frame) / max(max(r.width, r.height) for r in own)
+    return Placement(turn, (scale, scale), int(left), int(top))
 
 
 def _disagreement(photo: Photo, ruling: Ruling, traces: np.ndarray, catalogue: Catalogue) -> str:

@@ -85,7 +85,8 @@ class SecondLook:
         for camera, placements in islice((fit for fit in fits if fit[1]), CAMERAS_PER_SCALE_SEARCH):
             place = scorer.catalogue.entries.index(self.frames.plans[camera][0])
             for placement in placements:
-                if placement.scale != (1, 1):
+                # With an odd side, a turned photo's window lies a pixel off the fingerprint's.
+                if placement.scale != (1, 1) or size[0] % 2 or size[1] % 2:
                     screened = screen_scale(
                         scorer.photo, size, self.frames.frame(camera), placement
                     )

@@ -95,10 +95,10 @@ def test_smaller_reference_from_another_camera_is_still_disputed():
 
 
 def test_second_look_settles_what_the_window_leaves_open():
-    faint = CameraModel(9, (2400, 1600), prnu=0.0058).body(0)
-    reference, *pool = (Shot(faint, scene).jpeg() for scene in (0, 1))
-    (window,), catalogue = triage(pool, [reference], second_look=False)
-    (frame,), _ = triage(pool, [reference])
+    faint = CameraModel(9, (2400, 1600), prnu=0.0036).body(0)
+    *known, photo = (Shot(faint, scene, flat=scene < 2).jpeg() for scene in range(3))
+    (window,), catalogue = triage([photo], known, second_look=False)
+    (frame,), _ = triage([photo], known)
     assert window.verdict != "match"
     assert (frame.verdict, frame.look) == ("match", "frame")
     assert frame.pce > max(window.pce, catalogue.thresholds.match**2)
