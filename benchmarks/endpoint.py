@@ -7,7 +7,6 @@ import argparse
 import http.client
 import io
 import json
-import signal
 import subprocess
 import sys
 import tempfile
@@ -34,10 +33,13 @@ def running_server(case: Path) -> Iterator[tuple[psutil.Popen, str]]:
     command = [sys.executable, "-m", "cgap_jobs", "serve", str(case), "--port", "0"]
     with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            line = next(line for line in server.stdout if line.startswith("Serving"))
+            line = next((line for line in server.stdout if line.startswith("Serving")), "")
+            if not line:
+                sys.exit("cgap serve did not start")
             yield server, line.rpartition("http://")[2].split()[0]
         finally:
-            server.send_signal(signal.SIGTERM)
+            if server.poll() is None:
+                server.terminate()
 
 
 def post(

@@ -6,10 +6,11 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import ray
-from ray.exceptions import RayActorError
+from ray.exceptions import RayActorError, RayTaskError
 from ray.serve.exceptions import DeploymentUnavailableError
 from ray.serve.handle import DeploymentHandle
 
+from cgap.errors import CgapError
 from cgap_serve import settings
 from cgap_serve.responses import unavailable
 from cgap_serve.snapshot import Json
@@ -63,3 +64,7 @@ async def _in_time(seconds: float) -> AsyncIterator[None]:
         raise unavailable(f"no replica answered within {seconds} seconds") from None
     except (RayActorError, DeploymentUnavailableError):
         raise unavailable("a replica stopped before it answered") from None
+    except RayTaskError as error:
+        if isinstance(error.cause, CgapError):  # the case's trouble: a bad photo is a verdict
+            raise unavailable(str(error.cause)) from None
+        raise

@@ -22,6 +22,9 @@ SERVE_ENVIRONMENT = PROXY_ENVIRONMENT | {
     # Our replicas never block their event loops, so requests need not hop between threads.
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
     "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    # On a busy machine, Serve would kill a proxy that is merely slow.
+    "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "120",
+    "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": "60",
 }
 
 
@@ -41,16 +44,21 @@ def serving(case: str, host: str, port: int) -> Iterator[str]:
     os.environ.update(SERVE_ENVIRONMENT)
     with ray_session("local"):
         from ray import serve
+        from ray.exceptions import RayError
 
         from cgap_serve.app import build
 
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's prints a stack dump
         logging.getLogger("ray.serve").setLevel(logging.WARNING)
         patience = 1.5 * settings.SECONDS_TO_ANSWER
-        serve.start(
-            http_options={"host": address, "port": port, "request_timeout_s": patience},
-            logging_config={"enable_access_log": False},
-        )
-        serve.run(build({"case": case}), name=NAME)
+        try:
+            serve.start(
+                http_options={"host": address, "port": port, "request_timeout_s": patience},
+                logging_config={"enable_access_log": False},
+            )
+            serve.run(build({"case": case}), name=NAME)
+        except (RayError, RuntimeError, TimeoutError) as error:
+            raise CgapError(f"the endpoint did not start: {error}") from error
         try:
             yield f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         finally:

@@ -57,6 +57,8 @@ class Snapshot:
         self.answer([measure(file) for file in files], files)
         # Last, so that it also catches a file that was replaced while it was being loaded.
         check_outputs(case, manifest)
+        if case.manifest() != manifest:
+            raise CgapError(f"{case.location} changed while it was being loaded; try again")
 
     def answer(self, photos: Sequence[Photo], files: Sequence[bytes]) -> list[Json]:
         findings = self.identifier.judge(photos, list(files))

@@ -32,8 +32,8 @@ def test_every_way_of_asking_gives_the_finding_of_identify(server, tmp_path):
     batch = server.client.post("/v1/identify/batch", files=parts).json()["results"]
     stamp = server.client.get("/v1/cameras").json()
     del stamp["cameras"]
-    assert (stamp["case"], stamp["model_version"]) == ("case", None)
     identifier = cgap_jobs.Identifier(server.case)
+    assert (stamp["case"], stamp["model_version"]) == ("case", identifier.model_version)
     for (name, data), in_batch in zip(forms().items(), batch, strict=True):
         (tmp_path / name).write_bytes(data)
         (finding,) = identifier.identify(tmp_path / name)
@@ -108,7 +108,7 @@ def steady_requests(server, data):
     responses, done = [], threading.Event()
 
     def ask():
-        while not done.wait(0.02):
+        while not done.wait(0.1):
             responses.append(server.identify(data))
 
     with ThreadPoolExecutor(2) as pool:
@@ -154,6 +154,15 @@ def test_a_killed_replica_comes_back(server, deployment, allowed):
     assert {response.status_code for response in responses} <= allowed
     assert {r.json()["camera"] for r in responses if r.status_code == 200} == {"camera0"}
     wait_until(lambda: set(server.replicas(deployment)) - {killed})
+
+
+def test_a_new_model_rolls_out_with_no_failed_request(server):
+    with steady_requests(server, jpeg(0, 900)) as responses:
+        cgap_jobs.train(server.case, cgap_jobs.TrainingOptions("small", "cpu", steps=2))
+        wait_until(lambda: responses[-1].json()["model_version"])
+    assert {(r.status_code, r.json()["camera"]) for r in responses} == {(200, "camera0")}
+    trained = cgap_jobs.Identifier(server.case).model_version
+    assert {response.json()["model_version"] for response in responses} == {None, trained}
 
 
 def test_schemathesis_passes(server, tmp_path):
