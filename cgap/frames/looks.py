@@ -9,7 +9,7 @@ from cgap.frames.frame import Frame
 from cgap.frames.placement import Placement, View, view
 from cgap.frames.whole import Whole, cell_energy, cell_sums, measure_whole
 from cgap.grouping.comparison import Comparison, weigh
-from cgap.grouping.echoes import SYNTHETIC_SHARE, strongest_echo
+from cgap.grouping.echoes import SYNTHETIC_SHARE_OF_A_LINK, strongest_echo
 from cgap.grouping.patterns import CellMaps
 from cgap.reading.window import Box
 from cgap.residuals.cells import CELL, CELL_PIXELS
@@ -33,7 +33,7 @@ class Look(NamedTuple):
     def links(self, threshold: float) -> bool:
         if self.repeats_a_reference or not self.found.links(threshold):
             return False
-        return strongest_echo(self.photo, self.frame) <= SYNTHETIC_SHARE
+        return strongest_echo(self.photo, self.frame) <= SYNTHETIC_SHARE_OF_A_LINK
 
 
 def place_photo(luma: np.ndarray, frame: Frame, placement: Placement) -> tuple[Whole, Placement]:

@@ -14,7 +14,10 @@ PEAK_RADIUS = 8
 # In standard deviations; the highest of half a million chance values is about 5.
 LEAST_ECHO = 5.8
 SELECTION_BIAS = 2.0
-SYNTHETIC_SHARE = 0.35
+# An echo is about 0.7 of the repeating part, and a repeating part of 0.35 would pass for a sensor.
+SYNTHETIC_SHARE = 0.25
+# One photo measures its echo less exactly than a whole fingerprint does.
+SYNTHETIC_SHARE_OF_A_LINK = 0.35
 
 
 def echo_share(first: Fingerprint, second: Fingerprint, turn: int) -> float:

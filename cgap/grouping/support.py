@@ -44,7 +44,8 @@ def assess_support(parts: Evidence) -> Support:
     contrast = (rest.observed * ratio - observed) / np.sqrt(
         variance + rest.variance * ratio**2 + 1e-20
     )
-    gaps = (observed < LEAST_SHARE * rest.observed * ratio) & (contrast > SHORTFALL)
+    due_here = np.minimum(rest.observed * ratio, expected)
+    gaps = (observed < LEAST_SHARE * due_here) & (contrast > SHORTFALL)
     lacking = RECTANGLES[np.argmax(np.where(gaps, contrast, -np.inf))] & gaps.any()
     supporting = parts.observed > PART_SCORE * np.sqrt(parts.variance)
     marks = np.where(lacking, LACKS, np.where(supporting, SUPPORTS, UNDECIDED))

@@ -24,7 +24,7 @@ SIGNATURES = {
     ("PNG",): rb"\x89PNG",
     ("TIFF",): rb"II[*+]\x00|MM\x00[*+]",
     ("WEBP",): rb"RIFF....WEBP",
-    ("BMP",): rb"BM",
+    ("BMP",): rb"BM.{12}[\x0c-\x7c]\x00",
     ("AVIF", "HEIF"): rb"....ftyp(avi[fs]|he[iv][cxms]|m[is]f1)",
 }
 UNDO_ORIENTATION = {

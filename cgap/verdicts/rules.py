@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cgap.grouping.comparison import LEAST_SHARE, Comparison, compare, contradicts
-from cgap.grouping.echoes import SYNTHETIC_SHARE, echo_share
+from cgap.grouping.echoes import SYNTHETIC_SHARE_OF_A_LINK, echo_share
 from cgap.grouping.fingerprint import Fingerprint
 from cgap.grouping.support import assess_support
 from cgap.verdicts.catalogue import Entry
@@ -85,7 +85,7 @@ def _is_synthetic(photo: Fingerprint, entry: Entry, found: Comparison) -> bool:
     others = entry.fingerprint
     if len(found.repeats) < len(others.counted):
         others = others.without(repeat.second for repeat in found.repeats)
-    return echo_share(photo, others, found.turn) > SYNTHETIC_SHARE
+    return echo_share(photo, others, found.turn) > SYNTHETIC_SHARE_OF_A_LINK
 
 
 def _name(entry: Entry, note: str) -> Ruling:

@@ -1,0 +1,71 @@
+import pyarrow as pa
+import pytest
+from PIL import Image
+
+from cgap.errors import CgapError
+from cgap.pipeline import triage_photos
+from cgap.residuals.photo import measure
+from cgap.simulation.camera import CameraModel, Shot
+from cgap.verdicts.findings import judge
+from cgap.verdicts.packing import pack_catalogue, unpack_catalogue
+from simulated import photo, picture, saved
+
+
+@pytest.fixture(scope="module")
+def case():
+    known = [(f"{m}.0", photo(m, 100 * m + n, reference=True)) for m in (0, 1) for n in range(2)]
+    pool = [photo(m, 100 * m + 50 + n) for m in range(3) for n in range(4)] + [measure(b"")]
+    return pool, *triage_photos(pool, known)
+
+
+def test_verdicts_groups_and_leads(case):
+    _, findings, _ = case
+    assert [f.camera for f in findings] == ["0.0"] * 4 + ["1.0"] * 4 + [""] * 5
+    assert [f.group for f in findings] == ["g1"] * 4 + ["g2"] * 4 + ["g3"] * 4 + [""]
+    assert all(f.closest and f.pce is not None for f in findings[:-1])
+    assert (findings[-1].verdict, findings[-1].closest) == ("unreadable", "")
+
+
+def test_each_photo_alone_against_the_stored_catalogue_gets_the_same_finding(case):
+    pool, findings, catalogue = case
+    stored = unpack_catalogue(pack_catalogue(catalogue))
+    assert [judge([one], stored)[0] for one in pool] == findings
+
+
+def test_member_is_scored_without_itself(case):
+    pool, findings, catalogue = case
+    assert pool[0].path in {member.path for member in catalogue.entries[0].fingerprint.members}
+    assert findings[0].pce < 3 * judge([photo(0, 55)], catalogue)[0].pce
+
+
+def test_damaged_catalogue_is_named(case):
+    with pytest.raises(CgapError, match="damaged"):
+        unpack_catalogue(pa.py_buffer(pack_catalogue(case[2]).to_pybytes()[:-100]))
+
+
+def test_lone_photo_without_references_is_no_match():
+    (finding,), _ = triage_photos([photo(0, 50)])
+    assert (finding.verdict, finding.group, finding.closest) == ("no_match", "", "")
+
+
+def test_traces_give_the_lead_where_there_is_no_fingerprint_and_never_a_match():
+    models = [CameraModel(n, prnu=0, quality=85 + 6 * n, sharpening=n / 2) for n in range(3)]
+
+    def shot(model, scene):
+        return measure(Shot(models[model].body(0), 10 * model + scene).jpeg(), f"{model}-{scene}")
+
+    known = [(str(model), shot(model, scene)) for model in range(3) for scene in range(2)]
+    findings, _ = triage_photos([shot(model, 5) for model in range(3)], known)
+    assert [(f.verdict, f.closest) for f in findings] == [("no_match", str(m)) for m in range(3)]
+
+
+def test_exif_neither_makes_nor_stops_a_match_but_its_disagreement_is_shown():
+    def tagged(model, scene, name):
+        exif = Image.Exif()
+        exif[272] = name
+        return measure(saved(picture(model, scene), exif=exif), f"{model}-{scene}")
+
+    known = [("known", tagged(0, scene, "Phone A")) for scene in range(2)]
+    (forged, renamed), _ = triage_photos([tagged(1, 150, "Phone A"), tagged(0, 50, "B")], known)
+    assert (forged.verdict, renamed.verdict) == ("no_match", "match")
+    assert renamed.disagreement == "EXIF names B, the references Phone A"
