@@ -12,13 +12,17 @@ import signal
 import subprocess
 import sys
 import time
-from collections import defaultdict, deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from threading import Condition, Thread
 from typing import Any, TypeVar
 
 from cgap.errors import CgapError
+
+if sys.platform == "linux":
+    import fcntl
 
 Result = TypeVar("Result")
 
@@ -36,20 +40,21 @@ class Decoder:
         command = [sys.executable, "-P", "-m", "cgap_jobs.execution.decoder_process"]
         settings = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         pipe = subprocess.PIPE
-        launch = _launcher.submit(subprocess.Popen, command, stdin=pipe, stdout=pipe, env=settings)
-        self.process: Any = launch.result()
+        start: Any = partial(subprocess.Popen, command, stdin=pipe, stdout=pipe, env=settings)
+        self.process = _launcher.submit(start).result()
         self._is_ready = False
         if sys.platform == "linux":
-            import fcntl
-
             with suppress(PermissionError):  # a user's pipes share a quota
                 fcntl.fcntl(self.process.stdin, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
+    def wait_until_ready(self) -> None:
+        # Not through the buffer, whose lock a waiting thread would hold at exit.
+        self._is_ready = self._is_ready or bool(os.read(self.process.stdout.fileno(), PIPE_BYTES))
+
     def call(self, function: Callable[[], Any], seconds: float) -> tuple[Any, Exception | None]:
+        self.wait_until_ready()
         started = time.monotonic()
         try:
-            self._is_ready = self._is_ready or pickle.load(self.process.stdout)
-            started = time.monotonic()
             pickle.dump((function, seconds), self.process.stdin, pickle.HIGHEST_PROTOCOL)
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
@@ -72,25 +77,79 @@ class Decoder:
         return self.process.wait()
 
 
-_idle: defaultdict[str, deque[Decoder]] = defaultdict(deque)
+class Decoders:
+    """One for each caller at a time. A caller takes whichever is free first, so that a small job
+    does not wait for one that still loads."""
+
+    def __init__(self) -> None:
+        self._idle: list[Decoder] = []
+        self._loading = self._waiting = 0
+        self._changed = Condition()
+
+    def start_one(self) -> None:
+        with self._changed:
+            if not self._idle and self._loading < max(self._waiting, 1):
+                Thread(target=self._admit, args=[Decoder()], daemon=True).start()
+                self._loading += 1
+
+    def take(self) -> Decoder:
+        with self._changed:
+            self._waiting += 1
+            try:
+                while not self._idle:
+                    self.start_one()
+                    self._changed.wait()
+                return self._idle.pop()
+            finally:
+                self._waiting -= 1
+
+    def call(
+        self, decoder: Decoder, function: Callable[[], Any], seconds: float
+    ) -> tuple[Any, Exception | None]:
+        try:
+            outcome = decoder.call(function, seconds)
+        except BaseException:
+            decoder.stop()
+            raise
+        self._give_back(decoder)
+        return outcome
+
+    def stop_idle(self) -> None:
+        with self._changed:
+            while self._idle:
+                self._idle.pop().stop()
+
+    def _admit(self, decoder: Decoder) -> None:
+        decoder.wait_until_ready()
+        with self._changed:
+            self._loading -= 1
+            self._give_back(decoder)
+
+    def _give_back(self, decoder: Decoder) -> None:
+        with self._changed:
+            self._idle.append(decoder)
+            self._changed.notify_all()
+
+
+_kinds: dict[str, Decoders] = {}
 # Linux ends a decoder with the thread that started it, so that thread must last.
 _launcher = ThreadPoolExecutor(1)
 
 
 def start_decoder() -> None:
     """Have a decoder loading by the time that one is needed."""
-    if not _idle[""]:
-        _idle[""].append(Decoder())
+    _kinds.setdefault("", Decoders()).start_one()
 
 
 def isolated(function: Callable[[], Result], *, seconds: float, kind: str = "") -> Result:
     """The result of `function`, or its error, or `Stopped`. Each `kind` has its own decoders."""
+    decoders = _kinds.setdefault(kind, Decoders())
     try:
         try:
-            result, error = _call(_take_decoder(kind), function, seconds, kind)
+            result, error = decoders.call(decoders.take(), function, seconds)
         except Stopped:
-            # The cause may have been an earlier call, or something outside.
-            result, error = _call(Decoder(), function, seconds, kind)
+            # The cause may have been an earlier call, a long idle time, or something outside.
+            result, error = decoders.call(Decoder(), function, seconds)
     except TimeoutError:
         raise Stopped(f"did not finish in {seconds:.0f} s") from None
     if error:
@@ -98,38 +157,16 @@ def isolated(function: Callable[[], Result], *, seconds: float, kind: str = "") 
     return result
 
 
-def _take_decoder(kind: str) -> Decoder:
-    with suppress(IndexError):
-        while (decoder := _idle[kind].pop()).process.poll() is not None:
-            decoder.stop()
-        return decoder
-    return Decoder()
-
-
-def _call(
-    decoder: Decoder, function: Callable[[], Any], seconds: float, kind: str
-) -> tuple[Any, Exception | None]:
-    try:
-        outcome = decoder.call(function, seconds)
-    except BaseException:
-        decoder.stop()
-        raise
-    _idle[kind].append(decoder)
-    return outcome
-
-
 @atexit.register
 def stop_decoders() -> None:
     """Free the memory of the decoders that are not at work."""
-    for decoders in list(_idle.values()):
-        with suppress(IndexError):
-            while True:
-                decoders.pop().stop()
+    for decoders in list(_kinds.values()):
+        decoders.stop_idle()
 
 
 def _forget_decoders() -> None:
     global _launcher
-    _idle.clear()
+    _kinds.clear()
     _launcher = ThreadPoolExecutor(1)
 
 
