@@ -80,7 +80,7 @@ def hold_out(
     random, takes_by_camera = np.random.default_rng(seed), []
     for camera in np.unique(cameras):
         own = np.flatnonzero(cameras == camera)
-        numbers = _take_numbers([members[labels[place].sha256] for place in own])
+        numbers = _take_numbers([members[labels[place].sha256] for place in own.tolist()])
         takes = [own[numbers == number] for number in random.permutation(numbers.max() + 1)]
         # References are the only labels that do not depend on a match, so they go last.
         takes_by_camera.append(sorted(takes, key=lambda t: any(labels[p].is_reference for p in t)))

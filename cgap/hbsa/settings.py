@@ -150,7 +150,10 @@ def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None
 PRESETS: dict[str, tuple[Architecture, Recipe]] = {
     "gpu": (Architecture(), Recipe()),
     # Half the side and half the width leave 1/14 of a step's arithmetic, which buys more steps.
-    "cpu": (Architecture(width=32, state_size=8), Recipe(patch=64, grid=6, steps=2000)),
+    "cpu": (
+        Architecture(width=32, state_size=8),
+        Recipe(patch=64, grid=5, steps=1200, learning_rate=0.006, cpu_bfloat16=True),
+    ),
     "paper": (
         Architecture(),
         Recipe(

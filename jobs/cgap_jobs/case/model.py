@@ -50,7 +50,7 @@ class ModelFiles:
 
     def scores(self, shards: Iterable[str]) -> dict[str, np.ndarray]:
         """Log-probabilities by hash. A file that is missing or damaged holds none."""
-        found = {}
+        found: dict[str, np.ndarray] = {}
         for shard in shards:
             try:
                 data = pa.BufferReader(self.read(f"{shard}.parquet"))

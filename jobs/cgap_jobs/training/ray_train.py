@@ -51,7 +51,7 @@ def train_on_ray(
             run_config=RunConfig(
                 name=state.name,
                 storage_path=state.root,
-                failure_config=FailureConfig(RETRIES, controller_failure_limit=RETRIES),
+                failure_config=FailureConfig(RETRIES, controller_failure_limit=RETRIES),  # type: ignore[call-arg]
                 checkpoint_config=CheckpointConfig(num_to_keep=2),
             ),
         )
@@ -109,4 +109,4 @@ def _relayed(advance: Callable[[int], None]) -> Iterator[Queue]:
         with suppress(RayError):  # a lost progress bar must not cost the result
             queue.put(None)
         thread.join()
-        ray.kill(queue.actor)
+        queue.shutdown(force=True)

@@ -1,9 +1,11 @@
 """A search on Ray Tune: Optuna proposes trials, and ASHA stops the weak ones early."""
 
+import io
 import logging
 import math
 import tempfile
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from typing import Any
 
 import optuna
@@ -23,6 +25,8 @@ from cgap_jobs.training.state import RETRIES, RunState
 
 # A trial reports after each quarter of its steps, and may be stopped after the first or second.
 STAGES = 4
+# Optuna and ASHA learn from trials that have ended, so not all may start at once.
+FEWEST_WAVES = 3
 
 
 def search_on_ray(
@@ -43,7 +47,8 @@ def search_on_ray(
         tuner = _new_search(step, space, plan.recipe.seed, room_for(share), state)
     _Ended.notify = lambda: advance(1)
     try:
-        results = list(tuner.fit())
+        with redirect_stdout(io.StringIO()):  # Tune prints a banner even when told to be silent
+            results = list(tuner.fit())  # type: ignore[call-overload]
     except tune.TuneError as error:
         raise state.failure(error) from error
     finally:
@@ -88,7 +93,7 @@ def _new_search(
             num_samples=space.trials,
             search_alg=OptunaSearch(seed=seed % 2**32),
             scheduler=ASHAScheduler("stage", max_t=STAGES, grace_period=1, reduction_factor=2),
-            max_concurrent_trials=at_once,
+            max_concurrent_trials=min(at_once, math.ceil(space.trials / FEWEST_WAVES)),
             reuse_actors=True,
         ),
         run_config=tune.RunConfig(
@@ -136,5 +141,5 @@ def _trial(point: dict[str, Any], examples: Examples, plan: Plan) -> None:
 def _row(plan: Plan, metrics: dict[str, Any], *, chosen: bool) -> Trial:
     shape = plan.architecture
     point = shape.variant, shape.depth, shape.width, plan.recipe.learning_rate, plan.min_pce
-    figures = (metrics["loss"], metrics["accuracy"]) if metrics["loss"] < math.inf else (None, None)
-    return Trial(*point, metrics["step"], *figures, chosen)
+    loss = metrics["loss"] if math.isfinite(metrics["loss"]) else None
+    return Trial(*point, metrics["step"], loss, metrics.get("accuracy"), chosen)

@@ -42,11 +42,9 @@ class Session:
 
     def __init__(self, examples: Examples, plan: Plan, **placement: Any) -> None:
         self._examples, self._plan = examples, plan
+        placement.setdefault("device", plan.device)
         self.trainer = Trainer(
-            *examples.training_set(plan.min_pce),
-            plan.architecture,
-            plan.recipe,
-            **{"device": plan.device} | placement,
+            *examples.training_set(plan.min_pce), plan.architecture, plan.recipe, **placement
         )
         self.curve: list[Progress] = []
 
