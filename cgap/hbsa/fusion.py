@@ -4,7 +4,7 @@ import numpy as np
 
 # Most held-out photos are matches, and so easier than the photos whose `closest` is in doubt.
 # They can show that a network deserves less trust than this, but not that it deserves more.
-MOST_WEIGHT = 1.0
+MOST_WEIGHT = 0.5
 WEIGHTS = np.linspace(0, MOST_WEIGHT, 21)
 
 

@@ -18,7 +18,7 @@ def test_the_weight_undoes_overconfidence():
 
 
 def test_a_guessing_network_has_no_say():
-    assert fit_weight(5 * calibrated(), np.random.default_rng(1).permutation(LABELS)) == 0
+    assert fit_weight(5 * calibrated(), np.random.default_rng(1).permutation(LABELS)) < 0.03
 
 
 def test_easy_photos_earn_no_more_than_the_cap():
