@@ -15,7 +15,7 @@ from cgap.verdicts.enrolment import (
 from cgap.verdicts.findings import Finding, judge
 from cgap.verdicts.frame_library import FrameLibrary
 from cgap.verdicts.resized_references import mark_resized
-from cgap.verdicts.second_look import SecondLook, sizes_within_budget
+from cgap.verdicts.second_look import SecondLook, read_whole, sizes_within_budget
 
 
 def triage_photos(
@@ -34,5 +34,5 @@ def triage_photos(
     second_look = None
     if read:
         sizes = sizes_within_budget([(p.width, p.height) for p in pool if p.code], CROP_BUDGET)
-        second_look = SecondLook(FrameLibrary(catalogue, read), lambda p: read(p.sha256), sizes)
+        second_look = SecondLook(FrameLibrary(catalogue, read), lambda photo: read_whole(read(photo.sha256)), sizes)
     return judge(pool, catalogue, second_look=second_look), catalogue

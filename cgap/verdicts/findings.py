@@ -46,6 +46,8 @@ class Finding:
     disagreement: str = ""
     width: int | None = None
     height: int | None = None
+    md5: str = ""
+    sha1: str = ""
     candidates: tuple[Candidate, ...] = ()
 
     def row(self) -> dict[str, object]:

@@ -35,6 +35,8 @@ WORTH_A_LOOK_AT_A_SHIFT = 5.5
 HOPELESS_SHARE = 0.22
 CAMERAS_PER_SCALE_SEARCH = 16
 CAMERAS_PER_CROP_SEARCH = 4
+# A frame must be this many times its window to tell more.
+WORTH_READING = 1.25
 MOST_LOOKS = 2
 # A second look is one more try; a rescaled one could have come at either of two turns.
 TRIES = 2
@@ -49,6 +51,15 @@ class Placed(NamedTuple):
     placement: Placement
 
 
+class Reading(NamedTuple):
+    luma: np.ndarray
+    survival: float
+
+
+def read_whole(data: bytes) -> Reading:
+    return Reading(read_luma(data), survival(data))
+
+
 class Lead(NamedTuple):
     camera: str
     screened: Screened
@@ -58,7 +69,7 @@ class Lead(NamedTuple):
 @dataclass(frozen=True)
 class SecondLook:
     frames: FrameLibrary
-    read: Callable[[Photo], bytes]  # raises `CgapError` if the file is gone or has changed
+    read: Callable[[Photo], Reading]  # raises `CgapError` if the file is gone or has changed
     crop_sizes: Container[Size] | None = None  # the sizes within the budget; None for all
 
     def examine(
@@ -90,6 +101,8 @@ class SecondLook:
                     screened = screen_scale(
                         scorer.photo, size, self.frames.frame(camera), placement
                     )
+                elif prod(size) < WORTH_READING * scorer.photo.members[0].code.side ** 2:
+                    continue
                 else:
                     screened = Screened(float(scorer.scores[place, placement.turn]), placement)
                     if screened.score < HOPELESS_SHARE * scorer.expected_score(place):
@@ -117,13 +130,12 @@ class SecondLook:
     ) -> Placed | None:
         if not leads:
             return None
-        data = self.read(photo)
-        luma = read_luma(data)
+        luma, survival = self.read(photo)
         # A photo that has a group of its own is as strong as that group.
         strength = expected_strength(ruling.entry.fingerprint)[0] if ruling.entry else 0.0
         matches = {}
         for lead in sorted(leads, key=lambda lead: -lead.screened.score)[:MOST_LOOKS]:
-            kept = survival(data) if lead.screened.placement.scale[0] < 1 else 1.0
+            kept = survival if lead.screened.placement.scale[0] < 1 else 1.0
             threshold = scorer.catalogue.thresholds.for_tries(lead.tries)
             if lead.camera not in matches and (
                 placed := self._look(luma, lead, strength, kept, threshold)
@@ -135,14 +147,11 @@ class SecondLook:
         self, luma: np.ndarray, lead: Lead, strength: float, kept: float, threshold: float
     ) -> Placed | None:
         camera, frame = lead.camera, self.frames.frame(lead.camera)
-        entry, plan = self.frames.plans[camera]
+        entry = self.frames.plans[camera][0]
         whole, placement = place_photo(luma, frame, lead.screened.placement)
         seen, notes = look(whole, frame, placement, strength, kept), []
         if seen.repeats_a_reference:
-            alone: dict[tuple[str, int], Look] = {
-                one: look(whole, self.frames.build_from(camera, [one]), placement)
-                for one in plan.references
-            }
+            alone = self.frames.look_at_each(camera, whole, placement)
             others = [one for one in alone if not alone[one].repeats_a_reference]
             (source, _), best = max(alone.items(), key=lambda item: item[1].correlation)
             path = next(m.path for m in entry.fingerprint.references if m.sha256 == source)

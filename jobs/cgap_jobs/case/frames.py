@@ -1,0 +1,65 @@
+"""The whole-frame fingerprints of a case, and the reference files that they are made from."""
+
+import hashlib
+import zlib
+from functools import partial
+
+from cgap.errors import CgapError
+from cgap.frames.frame import Frame, FramePlan, build_frame
+from cgap.verdicts.catalogue import Catalogue
+from cgap.verdicts.frame_library import FrameLibrary, frame_plans
+from cgap_jobs.case.folder import Case
+from cgap_jobs.execution.runner import Runner
+
+REFERENCES = "references"
+FRAMES = "frames"
+
+
+def read_reference(case: Case, sha256: str) -> bytes:
+    data = case.read(f"{REFERENCES}/{sha256}").to_pybytes()
+    if hashlib.sha256(data).hexdigest() != sha256:
+        raise CgapError(f"{case.path(REFERENCES)}/{sha256} is damaged; run `cgap triage` again")
+    return data
+
+
+def keep_reference(case: Case, sha256: str, data: bytes) -> None:
+    """The whole file is the most compact full-frame form, and outlives any change of method."""
+    try:
+        read_reference(case, sha256)
+    except CgapError:
+        case.write(f"{REFERENCES}/{sha256}", data)
+
+
+def frame_names(catalogue: Catalogue) -> list[str]:
+    return [_name(plan) for _, plan in frame_plans(catalogue).values()]
+
+
+def store_frames(case: Case, catalogue: Catalogue, runner: Runner) -> None:
+    """A frame is named by its references, so only new ones are built."""
+    plans = [plan for _, plan in frame_plans(catalogue).values()]
+    list(runner.map(partial(_store_frame, case), plans))
+
+
+def frame_library(case: Case, catalogue: Catalogue) -> FrameLibrary:
+    def load(plan: FramePlan) -> Frame:
+        return _stored_frame(case, plan) or build_frame(plan, partial(read_reference, case))
+
+    return FrameLibrary(catalogue, partial(read_reference, case), load)
+
+
+def _name(plan: FramePlan) -> str:
+    return f"{FRAMES}/{plan.key}"
+
+
+def _stored_frame(case: Case, plan: FramePlan) -> Frame | None:
+    if not case.has(_name(plan)):
+        return None
+    data = case.read(_name(plan))
+    checksum, body = data[:4].to_pybytes(), data[4:].to_pybytes()
+    return Frame.from_bytes(body) if zlib.crc32(body).to_bytes(4) == checksum else None
+
+
+def _store_frame(case: Case, plan: FramePlan) -> None:
+    if not _stored_frame(case, plan):
+        body = build_frame(plan, partial(read_reference, case)).to_bytes()
+        case.write(_name(plan), zlib.crc32(body).to_bytes(4) + body)

@@ -1,0 +1,35 @@
+"""`cgap sheets` and `cgap export`."""
+
+import posixpath
+from typing import Annotated
+
+import typer
+
+import cgap_jobs
+from cgap.text import for_terminal
+from cgap_jobs.commands.options import CaseArgument
+
+
+def sheets(
+    case: CaseArgument,
+    photos: Annotated[list[str] | None, typer.Argument(metavar="[PHOTO...]")] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="Default: sheets/ in the case.")
+    ] = None,
+) -> None:
+    """Write a printable sheet for each match, or for those named."""
+    written = cgap_jobs.write_sheets(case, photos or (), out=out, progress=True)
+    where = f" in {posixpath.dirname(written[0])}" if written else ", as the case has no match"
+    print(for_terminal(f"{len(written):,} sheets{where}"))
+
+
+def export(
+    case: CaseArgument,
+    out: Annotated[str, typer.Option(metavar="FILE", help="The new file to write.")],
+    camera: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this one; may be repeated.")
+    ] = None,
+) -> None:
+    """Save cameras' fingerprints for `cgap triage --fingerprints` in another case."""
+    cameras = cgap_jobs.export_fingerprints(case, out, camera or ())
+    print(for_terminal(f"Exported {', '.join(cameras)} to {out}. It holds their reference photos."))
