@@ -90,11 +90,11 @@ def replicas(server: psutil.Process, deployment: str = "") -> list[psutil.Proces
 
 
 def megabytes(processes: list[psutil.Process]) -> int:
-    """Proportional set size, so that shared pages count once."""
+    """Resident set size: other programs do not move it, but shared pages count in each."""
     total = 0
     for process in processes:
         with suppress(psutil.Error):
-            total += process.memory_full_info().pss
+            total += process.memory_info().rss
     return total // 10**6
 
 
