@@ -7,8 +7,12 @@ import typer
 from cgap.errors import CgapError
 from cgap.text import for_terminal
 from cgap_jobs.commands.demo import demo
+from cgap_jobs.commands.evaluate import evaluate
 from cgap_jobs.commands.identify import identify
+from cgap_jobs.commands.serve import serve
+from cgap_jobs.commands.train import train
 from cgap_jobs.commands.triage import triage
+from cgap_jobs.commands.tune import tune
 
 app = typer.Typer(
     help="Find which camera took each photo, from a few reference photos per camera.",
@@ -20,6 +24,10 @@ for command in (
     demo,
     triage,
     identify,
+    train,
+    tune,
+    evaluate,
+    serve,
 ):
     app.command()(command)
 

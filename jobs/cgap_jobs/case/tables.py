@@ -17,7 +17,9 @@ from cgap_jobs.case.folder import Case
 RESULTS_CSV = "results.csv"
 RESULTS_PARQUET = "results.parquet"
 MEMBERS_CSV = "fingerprints.csv"
-NUMBERS = {"pce": pa.float64(), "rotation": pa.int16(), "width": pa.int32(), "height": pa.int32()}
+NUMBERS = dict.fromkeys(("pce", "scale"), pa.float64()) | dict.fromkeys(
+    ("rotation", "offset_x", "offset_y", "width", "height"), pa.int32()
+)
 SCHEMA = pa.schema([(column, NUMBERS.get(column, pa.string())) for column in COLUMNS])
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 ROW_GROUP = 65_536
