@@ -53,8 +53,9 @@ def choose_labels(catalogue: Catalogue, matches: Iterable[Mapping]) -> list[Labe
     for member in trusted_references(catalogue):
         offer(Label(numbers[member.camera], member.path, member.sha256))
     for row in matches:
-        # A match with a reason is a copy or a collage, whose pixels an editor has shaped.
-        if row["camera"] and not row["reason"]:
+        # An editor has shaped the pixels of resized photos, and of copies and collages, which
+        # are the matches with a reason.
+        if row["camera"] and not row["reason"] and row.get("scale", 1) == 1:
             offer(Label(numbers[row["camera"]], row["path"], row["sha256"], row["pce"]))
     check_camera_count(sum(map(bool, kept)))
     return [label for own in kept for label in sorted(own.values(), key=_priority)]

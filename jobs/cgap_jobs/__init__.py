@@ -4,21 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cgap_jobs.handoff.bundles import export_fingerprints
+    from cgap_jobs.handoff.sheets import write_sheets
+    from cgap_jobs.handoff.verification import verify
     from cgap_jobs.identification import Identifier, identify
     from cgap_jobs.training.job import train, tune
     from cgap_jobs.training.options import TrainingOptions
     from cgap_jobs.triaging.job import triage
 
-__all__ = ["Identifier", "TrainingOptions", "identify", "train", "triage", "tune"]
+__all__ = ["Identifier", "TrainingOptions", "export_fingerprints", "identify", "train", "triage", "tune", "verify", "write_sheets"]
 
 # Loaded on first use, so that `cgap --help` imports none of the science.
 _HOMES = {
     "Identifier": "identification",
     "TrainingOptions": "training.options",
+    "export_fingerprints": "handoff.bundles",
     "identify": "identification",
     "train": "training.job",
     "triage": "triaging.job",
     "tune": "training.job",
+    "verify": "handoff.verification",
+    "write_sheets": "handoff.sheets",
 }
 
 

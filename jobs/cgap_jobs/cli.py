@@ -8,6 +8,8 @@ from cgap.errors import CgapError
 from cgap.text import for_terminal
 from cgap_jobs.commands.demo import demo
 from cgap_jobs.commands.evaluate import evaluate
+from cgap_jobs.commands.handoff import export, sheets
+from cgap_jobs.commands.verify import verify
 from cgap_jobs.commands.identify import identify
 from cgap_jobs.commands.serve import serve
 from cgap_jobs.commands.train import train
@@ -28,6 +30,9 @@ for command in (
     tune,
     evaluate,
     serve,
+    verify,
+    sheets,
+    export,
 ):
     app.command()(command)
 

@@ -1,6 +1,8 @@
 """`cgap identify`: single photos against a case's cameras."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from io import BytesIO
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -12,7 +14,10 @@ from cgap.verdicts.findings import Finding, judge
 from cgap_jobs.case.folder import Case, Location
 from cgap_jobs.case.model import StoredModel
 from cgap_jobs.execution.runner import InProcess
-from cgap_jobs.training.evidence import read_evidence
+from cgap_jobs.triaging.evidence import decode_whole, read_evidence, with_legacy_hashes
+from cgap_jobs.triaging.settings import Settings
+from cgap_jobs.case.frames import frame_library
+from cgap.verdicts.second_look import SecondLook
 from cgap_jobs.triaging.extraction import LARGEST_SHARD, in_batches
 from cgap_jobs.triaging.pool import list_files, measure_file
 
@@ -31,6 +36,8 @@ class Identifier:
     def __init__(self, case: Location) -> None:
         self.case = Case.open(case)
         self.catalogue = self.case.catalogue()
+        self.settings = Settings.of(self.case.manifest())
+        self._frames = frame_library(self.case, self.catalogue)
         self.model_version: str | None = None
         self._network: tuple[Classifier, float] | None = None
         model = StoredModel.of(self.case)
@@ -40,9 +47,9 @@ class Identifier:
             self.model_version = model.files.version
             self._network = classifier.Classifier(model.files), model.record.weight
 
-    def judge(self, photos: Sequence[Photo], files: Sequence[bytes] | None = None) -> list[Finding]:
-        """`files` are the photos' bytes. Without them, the network has no say."""
-        return self._judge(photos, None if files is None else files.__getitem__)
+    def judge(self, photos: Sequence[Photo], files: Sequence[bytes]) -> list[Finding]:
+        """`files` are the photos' bytes."""
+        return self._judge(photos, dict(zip(photos, files, strict=True)).__getitem__)
 
     def identify(self, photos: Location | Sequence[Location]) -> list[Finding]:
         """A finding for each file, in the order given; a folder stands for its files."""
@@ -50,20 +57,32 @@ class Identifier:
         files = [file for location in locations for file in list_files([location])]
         findings = []
         for batch in in_batches(files, LARGEST_SHARD):
-            findings += self._judge_on_storage(list(InProcess().map(measure_file, batch)))
+            findings += self._judge(list(InProcess().map(measure_file, batch)), _read)
         return findings
 
-    def _judge_on_storage(self, photos: Sequence[Photo]) -> list[Finding]:
-        return self._judge(photos, lambda n: read_evidence(photos[n].path, photos[n].sha256))
-
-    def _judge(self, photos: Sequence[Photo], read: Callable[[int], bytes] | None) -> list[Finding]:
+    def _judge(self, photos: Sequence[Photo], read: Callable[[Photo], bytes]) -> list[Finding]:
+        read = lru_cache(1)(read)
         evidence = np.zeros((len(photos), len(self.catalogue.cameras)), np.float32)
-        if self._network and read:
+        if self._network:
             classifier, weight = self._network
             for number, photo in enumerate(photos):
                 if photo.code:
-                    evidence[number] = as_evidence(classifier.scores(read(number)), weight)
-        return judge(photos, self.catalogue, candidates=CANDIDATES, extra_evidence=evidence)
+                    evidence[number] = as_evidence(classifier.scores(read(photo)), weight)
+        looks = None
+        if self.settings.second_look:
+            sizes = None if self.settings.crop_budget else ()
+            looks = SecondLook(self._frames, lambda photo: decode_whole(read(photo)), sizes)
+        findings = judge(
+            photos, self.catalogue, candidates=CANDIDATES, extra_evidence=evidence, second_look=looks
+        )
+        for number, photo in enumerate(photos):
+            if findings[number].camera:
+                findings[number] = with_legacy_hashes(findings[number], BytesIO(read(photo)))
+        return findings
+
+
+def _read(photo: Photo) -> bytes:
+    return read_evidence(photo.path, photo.sha256)
 
 
 def identify(case: Location, photos: Location | Sequence[Location]) -> list[Finding]:

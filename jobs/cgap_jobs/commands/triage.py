@@ -5,13 +5,13 @@ from typing import Annotated
 import typer
 
 import cgap_jobs
-from cgap.defaults import FALSE_MATCH_RATE
+from cgap.defaults import CROP_BUDGET, FALSE_MATCH_RATE
 from cgap_jobs.commands.options import RayOption
 from cgap_jobs.commands.summary import print_summary
 
 
 def triage(
-    pool: Annotated[list[str], typer.Argument(metavar="POOL...", help="Files or folders.")],
+    pool: Annotated[list[str], typer.Argument(metavar="POOL...", help="Files, folders, ZIP or TAR archives, or s3:// prefixes.")],
     out: Annotated[str, typer.Option(metavar="CASE", help="The case folder to write or update.")],
     known: Annotated[
         str | None,
@@ -22,6 +22,12 @@ def triage(
             "Without it, photos are only grouped.",
         ),
     ] = None,
+    fingerprints: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Further cameras, from `cgap export`; may be repeated."),
+    ] = None,
+    case_number: Annotated[str | None, typer.Option(help="For manifest and report.")] = None,
+    examiner: Annotated[str | None, typer.Option(help="For manifest and report.")] = None,
     train: Annotated[
         bool, typer.Option("--train", help="Then train a network, as `cgap train` does.")
     ] = False,
@@ -29,6 +35,15 @@ def triage(
     false_match_rate: Annotated[
         float, typer.Option(help="The accepted chance of one false match in the whole case.")
     ] = FALSE_MATCH_RATE,
+    crop_budget: Annotated[
+        int, typer.Option(help="The most photos to search as crops, at every shift.")
+    ] = CROP_BUDGET,
+    second_look: Annotated[
+        bool, typer.Option(help="Read borderline, resized and cropped photos again, whole.")
+    ] = True,
+    hash_all: Annotated[
+        bool, typer.Option("--hash-all", help="MD5 and SHA-1 for every file, not only matches.")
+    ] = False,
 ) -> None:
     """Match a collection against known cameras, and group the rest by camera."""
     print_summary(
@@ -36,8 +51,14 @@ def triage(
             pool,
             out,
             known=known,
+            fingerprints=fingerprints or (),
+            case_number=case_number,
+            examiner=examiner,
             ray=ray,
             false_match_rate=false_match_rate,
+            crop_budget=crop_budget,
+            second_look=second_look,
+            hash_all=hash_all,
             train=train,
             progress=True,
         )

@@ -13,7 +13,7 @@ from cgap.hbsa.inference import log_probabilities
 from cgap_jobs.case.index import Record
 from cgap_jobs.case.model import WEIGHTS, ModelFiles, by_shard
 from cgap_jobs.execution.runner import Runner
-from cgap_jobs.training.evidence import ChangedEvidence, read_evidence
+from cgap_jobs.triaging.evidence import ChangedEvidence, read_evidence
 
 # PyTorch and the scan bring their own threads, and not every pool of Numba's takes two callers.
 _running = Lock()

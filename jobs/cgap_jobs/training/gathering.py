@@ -12,12 +12,13 @@ from cgap.hbsa.patches import Pixels
 from cgap.text import printable
 from cgap.verdicts.catalogue import Catalogue
 from cgap_jobs.case.folder import CATALOGUE, Case
+from cgap_jobs.case.frames import REFERENCES
 from cgap_jobs.case.index import Record, load_photos, stored_records
 from cgap_jobs.case.tables import RESULTS_PARQUET, read_results
 from cgap_jobs.execution.runner import Runner
 from cgap_jobs.progress import progress_bar
-from cgap_jobs.training.evidence import read_evidence
-from cgap_jobs.triaging.extraction import REFERENCES, batch_size, in_batches
+from cgap_jobs.triaging.evidence import read_evidence
+from cgap_jobs.triaging.extraction import batch_size, in_batches
 
 
 def checked_results(case: Case) -> pa.Table:

@@ -24,6 +24,7 @@ from cgap_jobs.training.session import CURVE_POINTS, Plan, Session, Trained
 from cgap_jobs.training.space import SearchSpace
 from cgap_jobs.training.state import run_state
 from cgap_jobs.triaging.judging import judge_pool
+from cgap_jobs.triaging.settings import Settings
 from cgap_jobs.triaging.outputs import Summary, finish_case
 
 DEFAULTS = TrainingOptions()
@@ -96,7 +97,9 @@ def _run(
             with bar("Network", sum(not record.failure for record in records)) as advance:
                 score_pool(model.files, records, runner, advance)
             with bar("Matching", len(records)) as advance:
-                write_results(case, judge_pool(case, CATALOGUE, records, runner, advance, model))
+                settings = Settings.of(case.manifest())
+                findings = judge_pool(case, CATALOGUE, records, settings, runner, advance, model)
+                write_results(case, findings)
         facts = {key: value for key, value in case.manifest().items() if key != "outputs"}
         return finish_case(case, catalogue, facts, records, model)
 

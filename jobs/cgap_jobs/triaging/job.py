@@ -2,20 +2,26 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
 from functools import partial
 from os import PathLike, fspath
 
-from cgap.defaults import FALSE_MATCH_RATE
+from cgap.defaults import CROP_BUDGET, FALSE_MATCH_RATE
 from cgap.errors import CgapError
 from cgap.hbsa.labels import check_camera_count
 from cgap.reading.window import SIDES
 from cgap.verdicts.enrolment import case_thresholds
-from cgap_jobs.case.folder import CATALOGUE, Case, Location
+from cgap_jobs.case.folder import CATALOGUE, MANIFEST, Case, Location
 from cgap_jobs.case.index import DamagedShard, delete_shard, delete_unused_shards
 from cgap_jobs.case.manifest import utc_now
 from cgap_jobs.case.model import StoredModel
 from cgap_jobs.case.tables import write_results
-from cgap_jobs.execution.runner import open_runner
+from cgap_jobs.execution.runner import job_size, open_runner
+from cgap_jobs.case.frames import read_reference, store_frames
+from cgap_jobs.handoff.bundles import read_bundle
+from cgap_jobs.triaging.settings import Settings
+from cgap.verdicts.resized_references import mark_resized
 from cgap_jobs.progress import progress_bar
 from cgap_jobs.training.options import TrainingOptions
 from cgap_jobs.triaging.extraction import extract, measure_references, unchanged_records
@@ -31,8 +37,14 @@ def triage(
     out: Location,
     *,
     known: Location | None = None,
+    fingerprints: Sequence[Location] = (),
+    case_number: str | None = None,
+    examiner: str | None = None,
     ray: str = "auto",
     false_match_rate: float = FALSE_MATCH_RATE,
+    crop_budget: int = CROP_BUDGET,
+    second_look: bool = True,
+    hash_all: bool = False,
     train: bool | TrainingOptions = False,
     progress: bool = False,
 ) -> Summary:
@@ -44,7 +56,10 @@ def triage(
     started, clock = utc_now(), time.monotonic()
     pools = [fspath(part) for part in ([pool] if isinstance(pool, str | PathLike) else pool)]
     case, bar = Case.at(out), partial(progress_bar, show=progress)
+    settings = Settings(false_match_rate, crop_budget, second_look, hash_all)
+    bundles = [read_bundle(location) for location in fingerprints]
     references = list_references(known) if known is not None else []
+    references = sorted({*references, *(one for bundle in bundles for one in bundle.references)})
     files = list_files(pools, skip=case.location)
     if not files:
         raise CgapError(f"the pool holds no files: {', '.join(pools)}")
@@ -53,11 +68,15 @@ def triage(
     if train:
         check_camera_count(cameras)
 
-    with case.writing(), open_runner(ray, len(files)) as runner:
-        model = StoredModel.of(case)
+    with case.writing(), ExitStack() as stack:
+        model, earlier = StoredModel.of(case), case.manifest() if case.has(MANIFEST) else {}
+        stored, read = unchanged_records(case, files), 0
+        size = job_size(len(files) - len(stored), len(stored))
+        runner = stack.enter_context(open_runner(ray, size))
         with bar("References", len(references)) as advance:
             measured = measure_references(case, references, runner, advance)
-        stored, read = unchanged_records(case, files), 0
+        measured = mark_resized(measured, partial(read_reference, case))
+        imported = [group for bundle in bundles for group in bundle.groups]
         while True:
             missing = [file for file in files if file.path not in stored]
             with bar("Reading", len(missing)) as advance:
@@ -65,7 +84,7 @@ def triage(
             records, read = [stored[file.path] for file in files], read + len(missing)
             try:
                 with bar("Grouping", len(records)) as advance:
-                    group_pool(case, records, measured, thresholds, runner, advance)
+                    group_pool(case, records, measured, imported, thresholds, runner, advance)
                 break
             except DamagedShard as damage:
                 (shard,) = damage.args
@@ -73,20 +92,26 @@ def triage(
                     raise  # written just now, so the storage itself is at fault
                 delete_shard(case, shard)
                 stored = {path: record for path, record in stored.items() if record.shard != shard}
+        if second_look:
+            store_frames(case, case.catalogue(NEW_CATALOGUE), runner)
         with bar("Matching", len(records)) as advance:
-            write_results(case, judge_pool(case, NEW_CATALOGUE, records, runner, advance, model))
+            findings = judge_pool(case, NEW_CATALOGUE, records, settings, runner, advance, model)
+            write_results(case, findings)
         case.write(CATALOGUE, case.read(NEW_CATALOGUE))
         delete_unused_shards(case, records)
         facts = {
+            "case_number": earlier.get("case_number") if case_number is None else case_number,
+            "examiner": earlier.get("examiner") if examiner is None else examiner,
             "started": started,
             "seconds": round(time.monotonic() - clock, 1),
             "inputs": {
                 "pool": [Case.at(location).location for location in pools],
                 "known": None if known is None else Case.at(known).location,
+                "fingerprints": [bundle.source for bundle in bundles],
                 "files": len(files),
                 "files_read": read,
             },
-            "settings": {"ray": ray, "ran": runner.name, "windows": SIDES},
+            "settings": asdict(settings) | {"ray": ray, "ran": runner.name, "windows": SIDES},
             "seeds": {},  # triage draws nothing at random
         }
         summary = finish_case(case, case.catalogue(), facts, records, model)

@@ -2,19 +2,27 @@
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from dataclasses import dataclass, field
+from functools import lru_cache
 from threading import Lock
 
 import numpy as np
 
+from cgap.frames.frame import Size
 from cgap.hbsa.fusion import as_evidence
+from cgap.residuals.photo import Photo
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.findings import Finding, judge
+from cgap.verdicts.frame_library import FrameLibrary
+from cgap.verdicts.second_look import Reading, SecondLook, sizes_within_budget
 from cgap_jobs.case.folder import Case
+from cgap_jobs.case.frames import frame_library
 from cgap_jobs.case.index import Record, load_photos
 from cgap_jobs.case.model import ModelFiles, StoredModel
 from cgap_jobs.execution.runner import Runner
+from cgap_jobs.triaging.evidence import decode_whole, read_evidence, with_legacy_hashes
 from cgap_jobs.triaging.extraction import batch_size, in_batches
+from cgap_jobs.triaging.settings import Settings
 
 _loading = Lock()
 
@@ -23,6 +31,7 @@ def judge_pool(
     case: Case,
     catalogue_name: str,
     records: Sequence[Record],
+    settings: Settings,
     runner: Runner,
     advance: Callable[[int], None],
     model: StoredModel | None = None,
@@ -31,34 +40,52 @@ def judge_pool(
     network = None
     if model and model.fits(case.catalogue(catalogue_name)):
         network = model.files, model.record.weight
-    step = partial(_judge_batch, case, catalogue_name, secrets.token_hex(8), network)
+    sizes = ((record.width, record.height) for record in records if not record.failure)
+    step = Judging(
+        case, catalogue_name, settings, sizes_within_budget(sizes, settings.crop_budget), network
+    )
+    batches = in_batches(records, batch_size(len(records), runner))
     try:
-        for findings in runner.map(step, in_batches(records, batch_size(len(records), runner))):
+        for findings in runner.on_gpus().map(step, batches):
             yield from findings
             advance(len(findings))
     finally:
-        _catalogue.cache_clear()
+        _load.cache_clear()
+
+
+@dataclass(frozen=True)
+class Judging:
+    case: Case
+    catalogue_name: str
+    settings: Settings
+    crop_sizes: frozenset[Size]
+    network: tuple[ModelFiles, float] | None
+    # Keeps a long-lived worker from reusing the catalogue of an earlier run.
+    run: str = field(default_factory=secrets.token_hex)
+
+    def __call__(self, records: Sequence[Record]) -> list[Finding]:
+        with _loading:
+            catalogue, frames = _load(self.case, self.catalogue_name, self.run)
+        evidence = None
+        if self.network:
+            files, weight = self.network
+            scores = files.scores({record.shard for record in records})
+            silent = np.zeros(len(catalogue.cameras), np.float32)
+            evidence = as_evidence(np.stack([scores.get(r.sha256, silent) for r in records]), weight)
+        looks = SecondLook(frames, _read, self.crop_sizes) if self.settings.second_look else None
+        photos = list(load_photos(self.case, records))
+        return [
+            with_legacy_hashes(f) if f.camera or (self.settings.hash_all and f.sha256) else f
+            for f in judge(photos, catalogue, extra_evidence=evidence, second_look=looks)
+        ]
 
 
 @lru_cache(maxsize=1)
-def _catalogue(case: Case, name: str, run: str) -> Catalogue:
-    """Loaded once per process; `run` keeps a long-lived worker from reusing an older one."""
-    return case.catalogue(name)
+def _load(case: Case, name: str, run: str) -> tuple[Catalogue, FrameLibrary]:
+    """Once per process."""
+    catalogue = case.catalogue(name)
+    return catalogue, frame_library(case, catalogue)
 
 
-def _judge_batch(
-    case: Case,
-    name: str,
-    run: str,
-    network: tuple[ModelFiles, float] | None,
-    records: Sequence[Record],
-) -> list[Finding]:
-    with _loading:
-        catalogue = _catalogue(case, name, run)
-    evidence = None
-    if network:
-        files, weight = network
-        scores = files.scores({record.shard for record in records})
-        silent = np.zeros(len(catalogue.cameras), np.float32)
-        evidence = as_evidence(np.stack([scores.get(r.sha256, silent) for r in records]), weight)
-    return judge(list(load_photos(case, records)), catalogue, extra_evidence=evidence)
+def _read(photo: Photo) -> Reading:
+    return decode_whole(read_evidence(photo.path, photo.sha256))

@@ -11,6 +11,7 @@ from cgap.hbsa.record import TrainingRecord
 from cgap.report.page import render_report
 from cgap.verdicts.catalogue import Catalogue, Reference
 from cgap.verdicts.findings import VERDICTS
+from cgap.verdicts.second_look import OVER_BUDGET
 from cgap_jobs.case.folder import CATALOGUE, Case
 from cgap_jobs.case.index import Record
 from cgap_jobs.case.manifest import library_versions, utc_now, write_manifest
@@ -22,7 +23,7 @@ from cgap_jobs.case.tables import (
     read_results,
     write_members,
 )
-from cgap_jobs.triaging.extraction import REFERENCES
+from cgap_jobs.case.frames import REFERENCES, frame_names
 
 REPORT = "report.html"
 
@@ -39,6 +40,7 @@ class Summary:
     references: list[Reference]
     not_searched: list[str]
     aliases: list[tuple[str, ...]]
+    over_budget: int  # photos that could be crops, but were not searched as such
     training: TrainingRecord | None = None  # of the network that takes part in `closest`
     model_notice: str = ""
 
@@ -64,6 +66,7 @@ def finish_case(
         list(catalogue.references),
         list(catalogue.not_searched),
         catalogue.aliases,
+        sum(n for reason, n in _counts(results["reason"]).items() if OVER_BUDGET in reason),
         training,
         notice,
     )
@@ -80,6 +83,7 @@ def finish_case(
     write_members(case, catalogue)
     case.write(REPORT, render_report(results, catalogue, facts, training).encode())
     kept = {f"{REFERENCES}/{r.sha256}" for r in catalogue.references if r.status != "unusable"}
+    kept.update(filter(case.has, frame_names(catalogue)))
     if model:
         model.files.delete_unused_scores(records)
         kept.update(model.files.names())

@@ -1,0 +1,23 @@
+"""The settings of a triage that its manifest keeps, so that later commands decide alike."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from cgap.defaults import CROP_BUDGET, FALSE_MATCH_RATE
+from cgap.errors import CgapError
+
+
+@dataclass(frozen=True)
+class Settings:
+    false_match_rate: float = FALSE_MATCH_RATE
+    crop_budget: int = CROP_BUDGET
+    second_look: bool = True
+    hash_all: bool = False
+
+    def __post_init__(self) -> None:
+        if self.crop_budget < 0:
+            raise CgapError(f"the crop budget cannot be negative: {self.crop_budget}")
+
+    @classmethod
+    def of(cls, manifest: dict[str, Any]) -> Self:
+        return cls(**{field.name: manifest["settings"][field.name] for field in fields(cls)})
