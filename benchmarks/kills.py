@@ -1,7 +1,6 @@
 """Kill a triage at random moments, run it again, and compare with one that was left alone."""
 
 import argparse
-import json
 import random
 import shutil
 import subprocess
@@ -26,14 +25,15 @@ def is_running(process: psutil.Process) -> bool:
     return False
 
 
-def kill_after(command: list[str], seconds: float, environment: dict[str, str]) -> int | None:
-    """Kills the command's own process. How many of its others outlive it; None if it finished."""
-    with subprocess.Popen(command, env=environment, **QUIET) as run:
-        with suppress(subprocess.TimeoutExpired):
-            run.wait(seconds)
-            return None
-        children = psutil.Process(run.pid).children(recursive=True)
-        run.kill()
+def wait_for_decodes(run: subprocess.Popen, counter: DecodeCounter, count: int) -> None:
+    while counter.count() < count and run.poll() is None:
+        time.sleep(0.02)
+
+
+def kill(run: subprocess.Popen) -> int:
+    """Kills the command's own process, and counts those of its others that outlive it."""
+    children = psutil.Process(run.pid).children(recursive=True)
+    run.kill()
     deadline = time.monotonic() + GRACE_SECONDS
     while (children := list(filter(is_running, children))) and time.monotonic() < deadline:
         time.sleep(0.1)
@@ -56,11 +56,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=pool.scratch) as scratch:
         case, counter = Path(scratch) / "case", DecodeCounter(Path(scratch) / "counter")
         command = triage_command(folders, pool.known, case, options.ray)
-        started = time.monotonic()
-        subprocess.run(command, check=True, env=counter.environment, **QUIET)
-        seconds, whole = time.monotonic() - started, counter.count()
+        photos = sum(len(list(folder.iterdir())) for folder in folders)
+        with subprocess.Popen(command, env=counter.environment, **QUIET) as run:
+            wait_for_decodes(run, counter, photos)
+            read = time.monotonic()
+        after_reading, whole = time.monotonic() - read, counter.count()
         expected = (case / "results.csv").read_bytes()
-        photos = json.loads((case / "manifest.json").read_text())["inputs"]["files"]
         runner = InProcess()
         allowed = runner.workers * batch_size(photos, runner)
         print(f"{photos} photos, {whole} decodes; one shard per worker is {allowed} photos")
@@ -68,17 +69,21 @@ def main() -> None:
         passes = []
         while len(passes) < options.kills:
             shutil.rmtree(case)
-            before, share = counter.count(), rng.random()
-            orphans = kill_after(command, share * seconds, counter.environment)
-            if orphans is None:
-                continue
+            # Drawn over the work, not the clock, or most would fall while Python starts.
+            before, share = counter.count(), rng.uniform(0, 1.5)
+            with subprocess.Popen(command, env=counter.environment, **QUIET) as run:
+                wait_for_decodes(run, counter, before + int(min(share, 1) * photos))
+                with suppress(subprocess.TimeoutExpired):
+                    run.wait(2 * max(share - 1, 0) * after_reading)
+                    continue
+                orphans = kill(run)
             done = counter.count() - before
             subprocess.run(command, check=True, env=counter.environment, **QUIET)
             again = counter.count() - before - whole
             same = (case / "results.csv").read_bytes() == expected
             passes.append(same and again <= allowed and not orphans)
             print(
-                f"killed at {share:4.0%} after {done:4} decodes: {again:3} done again, "
+                f"killed after {done:4} decodes: {again:3} done again, "
                 f"{orphans} orphans, same results: {same}",
                 flush=True,
             )
