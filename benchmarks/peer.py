@@ -13,4 +13,12 @@ def load_peer(folder: Path | str) -> ModuleType:
     for alias, kind in (("int", int), ("float", float), ("bool", np.bool_)):
         np.__dict__.setdefault(alias, kind)
     sys.path.insert(0, str(folder))
-    return importlib.import_module("prnu")
+    peer = importlib.import_module("prnu")
+    peer.functions.inten_scale = _brightness_weight
+    return peer
+
+
+def _brightness_weight(pixels: np.ndarray) -> np.ndarray:
+    """Its weight for fingerprints, whose 8-bit arithmetic NumPy 2 refuses."""
+    above_knee = pixels.astype(np.float32) - 252
+    return np.where(above_knee < 0, pixels / 252, np.exp(-(above_knee**2) / 6)).astype(np.float32)

@@ -34,5 +34,7 @@ def triage_photos(
     second_look = None
     if read:
         sizes = sizes_within_budget([(p.width, p.height) for p in pool if p.code], CROP_BUDGET)
-        second_look = SecondLook(FrameLibrary(catalogue, read), lambda photo: read_whole(read(photo.sha256)), sizes)
+        second_look = SecondLook(
+            FrameLibrary(catalogue, read), lambda photo: read_whole(read(photo.sha256)), sizes
+        )
     return judge(pool, catalogue, second_look=second_look), catalogue

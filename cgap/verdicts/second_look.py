@@ -16,7 +16,7 @@ import numpy as np
 from cgap.errors import CgapError
 from cgap.frames.compression import survival
 from cgap.frames.frame import Size
-from cgap.frames.looks import Look, look, place_photo
+from cgap.frames.looks import look, place_photo
 from cgap.frames.placement import Placement, crop_turns, shift_count, whole_placements
 from cgap.frames.screening import Screened, screen_scale, screen_shifts
 from cgap.grouping.strength import expected_strength

@@ -12,7 +12,17 @@ if TYPE_CHECKING:
     from cgap_jobs.training.options import TrainingOptions
     from cgap_jobs.triaging.job import triage
 
-__all__ = ["Identifier", "TrainingOptions", "export_fingerprints", "identify", "train", "triage", "tune", "verify", "write_sheets"]
+__all__ = [
+    "Identifier",
+    "TrainingOptions",
+    "export_fingerprints",
+    "identify",
+    "train",
+    "triage",
+    "tune",
+    "verify",
+    "write_sheets",
+]
 
 # Loaded on first use, so that `cgap --help` imports none of the science.
 _HOMES = {

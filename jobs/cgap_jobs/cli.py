@@ -9,12 +9,12 @@ from cgap.text import for_terminal
 from cgap_jobs.commands.demo import demo
 from cgap_jobs.commands.evaluate import evaluate
 from cgap_jobs.commands.handoff import export, sheets
-from cgap_jobs.commands.verify import verify
 from cgap_jobs.commands.identify import identify
 from cgap_jobs.commands.serve import serve
 from cgap_jobs.commands.train import train
 from cgap_jobs.commands.triage import triage
 from cgap_jobs.commands.tune import tune
+from cgap_jobs.commands.verify import verify
 
 app = typer.Typer(
     help="Find which camera took each photo, from a few reference photos per camera.",

@@ -11,15 +11,15 @@ import numpy as np
 from cgap.hbsa.fusion import as_evidence
 from cgap.residuals.photo import Photo
 from cgap.verdicts.findings import Finding, judge
+from cgap.verdicts.second_look import SecondLook
 from cgap_jobs.case.folder import Case, Location
+from cgap_jobs.case.frames import frame_library
 from cgap_jobs.case.model import StoredModel
 from cgap_jobs.execution.runner import InProcess
 from cgap_jobs.triaging.evidence import decode_whole, read_evidence, with_legacy_hashes
-from cgap_jobs.triaging.settings import Settings
-from cgap_jobs.case.frames import frame_library
-from cgap.verdicts.second_look import SecondLook
 from cgap_jobs.triaging.extraction import LARGEST_SHARD, in_batches
 from cgap_jobs.triaging.pool import list_files, measure_file
+from cgap_jobs.triaging.settings import Settings
 
 if TYPE_CHECKING:
     from cgap_jobs.training.classifier import Classifier
@@ -73,7 +73,11 @@ class Identifier:
             sizes = None if self.settings.crop_budget else ()
             looks = SecondLook(self._frames, lambda photo: decode_whole(read(photo)), sizes)
         findings = judge(
-            photos, self.catalogue, candidates=CANDIDATES, extra_evidence=evidence, second_look=looks
+            photos,
+            self.catalogue,
+            candidates=CANDIDATES,
+            extra_evidence=evidence,
+            second_look=looks,
         )
         for number, photo in enumerate(photos):
             if findings[number].camera:

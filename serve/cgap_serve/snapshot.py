@@ -10,9 +10,9 @@ from cgap.residuals.photo import Photo, measure
 from cgap.simulation.camera import CameraModel, Shot
 from cgap.text import printable
 from cgap_jobs.case.folder import MANIFEST, Case
+from cgap_jobs.case.frames import REFERENCES
 from cgap_jobs.case.tables import MEMBERS_CSV, RESULTS_CSV, RESULTS_PARQUET
 from cgap_jobs.identification import Identifier
-from cgap_jobs.triaging.extraction import REFERENCES
 from cgap_jobs.triaging.outputs import REPORT
 
 # No answer depends on these, so a spreadsheet that saves one again does not stop the endpoint.

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from cgap_jobs.commands.summary import print_summary
+from cgap_jobs.execution.isolation import start_decoder
 
 
 def demo(
@@ -13,6 +14,7 @@ def demo(
     ] = "cgap-demo",
 ) -> None:
     """Simulate a few cameras, triage their photos and train a small network."""
+    start_decoder()
     from cgap_jobs.demonstration import run_demo
 
     summary, (right, findable, wrong) = run_demo(out)

@@ -8,6 +8,7 @@ import typer
 import cgap_jobs
 from cgap.text import for_terminal
 from cgap_jobs.commands.options import CaseArgument, JsonOption
+from cgap_jobs.execution.isolation import start_decoder
 
 
 def identify(
@@ -16,6 +17,7 @@ def identify(
     as_json: JsonOption = False,
 ) -> None:
     """Judge single photos against a case's cameras. The case is not changed."""
+    start_decoder()
     findings = cgap_jobs.identify(case, photos)
     if as_json:
         print(json.dumps([finding.as_json() for finding in findings], indent=2))

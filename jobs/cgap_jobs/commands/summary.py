@@ -27,7 +27,9 @@ def print_summary(summary: "Summary") -> None:
     lines += [f"One camera under several names: {' and '.join(names)}" for names in summary.aliases]
     lines += [f"Not searched, for want of a usable reference: {c}" for c in summary.not_searched]
     if summary.over_budget:
-        lines.append(f"{summary.over_budget:,} photos were not searched as crops; see --crop-budget")
+        lines.append(
+            f"{summary.over_budget:,} photos were not searched as crops; see --crop-budget"
+        )
     if training := summary.training:
         lines.append(
             f"Network: trained on {len(training.trained_on):,} photos; right on "

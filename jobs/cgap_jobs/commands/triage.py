@@ -8,10 +8,16 @@ import cgap_jobs
 from cgap.defaults import CROP_BUDGET, FALSE_MATCH_RATE
 from cgap_jobs.commands.options import RayOption
 from cgap_jobs.commands.summary import print_summary
+from cgap_jobs.execution.isolation import start_decoder
 
 
 def triage(
-    pool: Annotated[list[str], typer.Argument(metavar="POOL...", help="Files, folders, ZIP or TAR archives, or s3:// prefixes.")],
+    pool: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="POOL...", help="Files, folders, ZIP or TAR archives, or s3:// prefixes."
+        ),
+    ],
     out: Annotated[str, typer.Option(metavar="CASE", help="The case folder to write or update.")],
     known: Annotated[
         str | None,
@@ -46,6 +52,7 @@ def triage(
     ] = False,
 ) -> None:
     """Match a collection against known cameras, and group the rest by camera."""
+    start_decoder()
     print_summary(
         cgap_jobs.triage(
             pool,

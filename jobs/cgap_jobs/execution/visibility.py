@@ -8,7 +8,8 @@ from functools import partial
 from cgap.errors import CgapError
 from cgap_jobs.case.folder import FORMAT, WORK, Case
 from cgap_jobs.execution.runner import InProcess, Runner
-from cgap_jobs.storage import FileInfo, store_for
+from cgap_jobs.storage import FileInfo
+from cgap_jobs.storage.archives import open_file
 
 SAMPLED_FOLDERS = 16
 ADVICE = "mount it at the same path on every node, or put it on S3"
@@ -49,7 +50,7 @@ def _check(case: Case, marker: str, files: Sequence[FileInfo]) -> None:
 
 def _opens(file: FileInfo, *, whole: bool = False) -> bool:
     try:
-        with store_for(file.path).open(file.path) as stream:
+        with open_file(file.path) as stream:
             while whole and stream.read(1 << 20):  # a bad sector may lie anywhere
                 pass
     except OSError:

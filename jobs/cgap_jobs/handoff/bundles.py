@@ -54,7 +54,9 @@ def export_fingerprints(case: Location, out: Location, cameras: Sequence[str] = 
         "case": opened.location,
         "case_number": manifest["case_number"],
         "manifest_sha256": opened.sha256(MANIFEST),
-        "references": [{"camera": m.camera, "path": m.path, "sha256": m.sha256} for m in references],
+        "references": [
+            {"camera": m.camera, "path": m.path, "sha256": m.sha256} for m in references
+        ],
     }
     with store.create(target) as file, zipfile.ZipFile(file, "w") as bundle:
         bundle.writestr(CONTENTS, json.dumps(contents, indent=2))

@@ -40,7 +40,9 @@ def verify(case: Location, *, ray: str = "auto", progress: bool = False) -> Veri
     opened = Case.open(case)
     manifest = opened.manifest()
     outputs = [Expected("output", opened.path(n), sha) for n, sha in manifest["outputs"].items()]
-    changes = [change for batch in InProcess().map(_check, in_batches(outputs, 4)) for change in batch]
+    changes = [
+        change for batch in InProcess().map(_check, in_batches(outputs, 4)) for change in batch
+    ]
     records = list(stored_records(opened))
     if any(change.path == opened.path(RESULTS_PARQUET) for change in changes):
         hashes = {record.path: record.sha256 for record in records}
@@ -95,4 +97,6 @@ def _new_files(case: Case, pools: Sequence[str], known: dict[str, str]) -> Itera
             files = list_files([pool], skip=case.location)
         except CgapError:
             continue  # each of its files is already named as missing
-        yield from (Change("evidence", file.path, "new") for file in files if file.path not in known)
+        yield from (
+            Change("evidence", file.path, "new") for file in files if file.path not in known
+        )

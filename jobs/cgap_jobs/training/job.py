@@ -24,8 +24,8 @@ from cgap_jobs.training.session import CURVE_POINTS, Plan, Session, Trained
 from cgap_jobs.training.space import SearchSpace
 from cgap_jobs.training.state import run_state
 from cgap_jobs.triaging.judging import judge_pool
-from cgap_jobs.triaging.settings import Settings
 from cgap_jobs.triaging.outputs import Summary, finish_case
+from cgap_jobs.triaging.settings import Settings
 
 DEFAULTS = TrainingOptions()
 

@@ -8,6 +8,7 @@ from cgap.index.search import gpu_count
 from cgap.residuals.photo import Photo
 from cgap.verdicts.enrolment import Known
 from cgap_jobs.case.folder import Case
+from cgap_jobs.case.frames import keep_reference
 from cgap_jobs.case.index import Record, stored_records, write_shard
 from cgap_jobs.execution.isolation import stop_decoders
 from cgap_jobs.execution.runner import Runner
@@ -18,7 +19,6 @@ from cgap_jobs.triaging.pool import STOPPED, load_file, measure_files, measure_l
 from cgap_jobs.triaging.pool_on_gpu import SHARDS_PER_GPU, measure_files_on_gpu
 
 SMALLEST_SHARD, LARGEST_SHARD = 4, 128
-REFERENCES = "references"
 # From here on, a GPU repays loading PyTorch, and idle decoders take memory that grouping needs.
 LARGE_FROM_PHOTOS = 2000
 
@@ -95,8 +95,7 @@ def _measure_references(case: Case, references: Sequence[Labelled]) -> Known:
     for camera, file in references:
         loaded = load_file(file)
         photo = measure_loaded(file, loaded, reference=True)
-        # The whole file is the most compact full-frame form, and outlives any change of method.
-        if photo.code and not case.has(f"{REFERENCES}/{photo.sha256}"):
-            case.write(f"{REFERENCES}/{photo.sha256}", loaded)
+        if photo.code and isinstance(loaded, bytes):
+            keep_reference(case, photo.sha256, loaded)
         known.append((camera, photo))
     return known

@@ -7,6 +7,7 @@ pass between workers through the case, never through the driver.
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from cgap.grouping.fingerprint import Fingerprint
 from cgap.grouping.linking import Linker
 from cgap.grouping.thresholds import Thresholds
 from cgap.residuals.photo import Photo
@@ -19,6 +20,7 @@ from cgap_jobs.triaging.extraction import in_batches
 
 PART_PHOTOS = 8192
 MERGED_AT_ONCE = 8
+IMPORTED = f"{WORK}/imported"
 NEW_CATALOGUE = f"{WORK}/catalogue"
 
 
@@ -26,11 +28,12 @@ def group_pool(
     case: Case,
     records: Sequence[Record],
     known: Known,
+    imported: Sequence[Fingerprint],
     thresholds: Thresholds,
     runner: Runner,
     advance: Callable[[int], None],
 ) -> None:
-    """Writes the catalogue to `NEW_CATALOGUE`."""
+    """Writes the catalogue to `NEW_CATALOGUE`. `imported` are groups from other cases."""
     parts, runner = in_batches(records, PART_PHOTOS), runner.on_gpus()
     names: list[str] = []
     if len(parts) > 1:
@@ -42,6 +45,9 @@ def group_pool(
     while len(names) > MERGED_AT_ONCE:
         merge = partial(_merge_parts, case, thresholds)
         names = list(runner.map(merge, in_batches(names, MERGED_AT_ONCE)))
+    if imported:
+        case.write(IMPORTED, pack_fingerprints(imported))
+        names.insert(0, IMPORTED)
     # A function that reports progress cannot travel to another process.
     live = advance if runner.name == "in process" else None
     list(runner.map(partial(_finish, case, thresholds, known, names, live), [records]))

@@ -12,16 +12,15 @@ from cgap.errors import CgapError
 from cgap.hbsa.labels import check_camera_count
 from cgap.reading.window import SIDES
 from cgap.verdicts.enrolment import case_thresholds
+from cgap.verdicts.resized_references import mark_resized
 from cgap_jobs.case.folder import CATALOGUE, MANIFEST, Case, Location
+from cgap_jobs.case.frames import read_reference, store_frames
 from cgap_jobs.case.index import DamagedShard, delete_shard, delete_unused_shards
 from cgap_jobs.case.manifest import utc_now
 from cgap_jobs.case.model import StoredModel
 from cgap_jobs.case.tables import write_results
 from cgap_jobs.execution.runner import job_size, open_runner
-from cgap_jobs.case.frames import read_reference, store_frames
 from cgap_jobs.handoff.bundles import read_bundle
-from cgap_jobs.triaging.settings import Settings
-from cgap.verdicts.resized_references import mark_resized
 from cgap_jobs.progress import progress_bar
 from cgap_jobs.training.options import TrainingOptions
 from cgap_jobs.triaging.extraction import extract, measure_references, unchanged_records
@@ -30,6 +29,7 @@ from cgap_jobs.triaging.judging import judge_pool
 from cgap_jobs.triaging.known import list_references
 from cgap_jobs.triaging.outputs import Summary, finish_case
 from cgap_jobs.triaging.pool import list_files
+from cgap_jobs.triaging.settings import Settings
 
 
 def triage(

@@ -71,7 +71,9 @@ class Judging:
             files, weight = self.network
             scores = files.scores({record.shard for record in records})
             silent = np.zeros(len(catalogue.cameras), np.float32)
-            evidence = as_evidence(np.stack([scores.get(r.sha256, silent) for r in records]), weight)
+            evidence = as_evidence(
+                np.stack([scores.get(r.sha256, silent) for r in records]), weight
+            )
         looks = SecondLook(frames, _read, self.crop_sizes) if self.settings.second_look else None
         photos = list(load_photos(self.case, records))
         return [

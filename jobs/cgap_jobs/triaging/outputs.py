@@ -13,6 +13,7 @@ from cgap.verdicts.catalogue import Catalogue, Reference
 from cgap.verdicts.findings import VERDICTS
 from cgap.verdicts.second_look import OVER_BUDGET
 from cgap_jobs.case.folder import CATALOGUE, Case
+from cgap_jobs.case.frames import REFERENCES, frame_names
 from cgap_jobs.case.index import Record
 from cgap_jobs.case.manifest import library_versions, utc_now, write_manifest
 from cgap_jobs.case.model import StoredModel, by_shard
@@ -23,7 +24,6 @@ from cgap_jobs.case.tables import (
     read_results,
     write_members,
 )
-from cgap_jobs.case.frames import REFERENCES, frame_names
 
 REPORT = "report.html"
 

@@ -13,6 +13,7 @@ from cgap_jobs.case.folder import Location
 from cgap_jobs.execution.isolation import Stopped, isolated
 from cgap_jobs.execution.threads import map_ahead
 from cgap_jobs.storage import FileInfo, store_for
+from cgap_jobs.storage.archives import expand, open_file
 
 FILES_AHEAD = 4
 LARGEST_AHEAD_BYTES = 1 << 25
@@ -21,14 +22,17 @@ STOPPED = "the decoder"
 
 
 def list_files(locations: Iterable[Location], *, skip: str = "") -> list[FileInfo]:
-    """Every file once, sorted by path. `skip` is a case that may lie inside the pool."""
+    """Every file once, sorted by path; an archive stands for its files.
+
+    `skip` is a case that may lie inside the pool."""
     files = {}
     for location in (fspath(location) for location in locations):
         store = store_for(location)
         root = store.absolute(location)
         if not (store.is_file(root) or store.is_folder(root)):
             raise CgapError(f"no such file or folder: {location}")
-        files.update({file.path: file for file in store.walk(root, skip=skip)})
+        for found in store.walk(root, skip=skip):
+            files.update({file.path: file for file in expand(found, named=found.path == root)})
     return sorted(files.values())
 
 
@@ -48,7 +52,7 @@ def load_file(file: FileInfo) -> bytes | Photo:
     problem = file.problem
     if not problem:
         try:
-            with store_for(file.path).open(file.path) as stream:
+            with open_file(file.path) as stream:
                 head = stream.read(SIGNATURE_BYTES)
                 stream.seek(0)
                 try:
