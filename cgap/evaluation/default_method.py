@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+from cgap.defaults import CROP_BUDGET
 from cgap.evaluation.features import Feature, as_photo
 from cgap.evaluation.method import Answers, Method, Task
 from cgap.pipeline import triage_photos
 from cgap.residuals.photo import Photo
 from cgap.verdicts.findings import judge
+from cgap.verdicts.frame_library import FrameLibrary
+from cgap.verdicts.second_look import SecondLook, sizes_within_budget
 
 CODE, REFERENCE_CODE = Feature("code"), Feature("reference-code")
 
@@ -18,13 +21,19 @@ class Default(Method):
     def answer(self, task: Task) -> Answers:
         references = _as_files(task, REFERENCE_CODE, list(task.references), "known")
         known = [(task.references[row], photo) for row, photo in references.items()]
-        tested = pool = _as_files(task, CODE, task.pool, "pool")
-        findings, catalogue = triage_photos(
-            list(pool.values()), sorted(known, key=lambda pair: pair[0])
-        )
-        if task.test != task.pool:
-            tested = _as_files(task, CODE, task.test, "test")
-            findings = judge(list(tested.values()), catalogue)
+        pool = _as_files(task, CODE, task.pool, "pool")
+        tested = pool if task.test == task.pool else _as_files(task, CODE, task.test, "test")
+        row_of = {photo.sha256: row for row, photo in (references | pool | tested).items()}
+
+        def read(sha256: str) -> bytes:
+            return task.read(row_of[sha256])
+
+        known.sort(key=lambda pair: pair[0])
+        findings, catalogue = triage_photos(list(pool.values()), known, read=read)
+        if tested is not pool:
+            sizes = sizes_within_budget([(p.width, p.height) for p in tested.values()], CROP_BUDGET)
+            again = SecondLook(FrameLibrary(catalogue, read), lambda p: read(p.sha256), sizes)
+            findings = judge(list(tested.values()), catalogue, second_look=again)
         found = dict(zip(tested, findings, strict=True))
         row_at = {photo.path: row for row, photo in pool.items()}
         return Answers(

@@ -18,12 +18,13 @@ Side = Annotated[int, Field(ge=SIDES[0], le=SIDES[-1])]
 
 @dataclass(frozen=True)
 class Task:
-    """Photos are row numbers, and `load` gives a feature of one."""
+    """Photos are row numbers, of which `load` gives a feature and `read` the file."""
 
     references: dict[int, str]  # and their labels
     pool: list[int]
     test: list[int]
     load: Callable[[Feature, int], Arrays]
+    read: Callable[[int], bytes]
     seed: int = 0
     device: str = "auto"
 

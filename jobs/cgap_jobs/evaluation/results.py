@@ -7,6 +7,7 @@ from typing import Any
 
 from cgap.evaluation.figures import Figures, summarise
 from cgap.evaluation.registry import DEFAULT
+from cgap.evaluation.table import describe_options
 from cgap_jobs.evaluation.cache import Cache
 from cgap_jobs.evaluation.dataset import Dataset
 from cgap_jobs.evaluation.experiment import Experiment, Row
@@ -67,7 +68,9 @@ def _against_best_baseline(row: Row, scored: Scored) -> dict[str, Any]:
         is_alike = (other.protocol, other.degradation) == (row.protocol, row.degradation)
         if other.name != DEFAULT and is_alike and seeds:
             ours, theirs = _error(scored[row], seeds), _error(scored[other], seeds)
-            rivals.append((ours / theirs if theirs else float("inf"), other.name))
+            own = {k: v for k, v in other.options().items() if k not in row.options()}
+            name = f"{other.name} {describe_options(own)}".strip()
+            rivals.append((ours / theirs if theirs else float("inf"), name))
     ratio, best = max(rivals, default=(None, None))
     return {"error_ratio": None if ratio == float("inf") else ratio, "best_baseline": best}
 
