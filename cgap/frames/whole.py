@@ -1,5 +1,6 @@
 """The residual of a whole photo, made tile by tile with the window's own filter."""
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,9 @@ from cgap.residuals.content import SKETCH_STEP, visible_detail
 from cgap.residuals.noise import split_noise
 from cgap.residuals.residual import noise_residual
 
-TILE = 512
+LARGEST_TILE = 512
+# Small tiles cost more calls and more border; this many pixels a side stands for both.
+TILE_OVERHEAD = 64
 
 
 class Whole(NamedTuple):
@@ -23,7 +26,7 @@ class Whole(NamedTuple):
 def measure_whole(luma: np.ndarray) -> Whole:
     height, width = luma.shape
     padded = np.pad(luma, [(0, -height % CELL), (0, -width % CELL)], "reflect")
-    side = max(side for side in SIDES if side <= min(TILE, *padded.shape))
+    side = _cheapest_tile(padded.shape)
     residual = np.empty(padded.shape, np.float32)
     sketch = np.empty([length // SKETCH_STEP for length in padded.shape], np.int8)
     for top in _starts(padded.shape[0], side):
@@ -35,6 +38,13 @@ def measure_whole(luma: np.ndarray) -> Whole:
             residual[top : top + side, left : left + side] = noise_residual(noise)[0]
     residual[height:] = residual[:, width:] = 0
     return Whole(residual, sketch)
+
+
+def _cheapest_tile(shape: tuple[int, ...]) -> int:
+    def cost(side: int) -> int:
+        return prod(len(_starts(length, side)) for length in shape) * (side + TILE_OVERHEAD) ** 2
+
+    return min((side for side in SIDES if side <= min(LARGEST_TILE, *shape)), key=cost)
 
 
 def _starts(length: int, side: int) -> list[int]:

@@ -3,11 +3,11 @@
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from cgap.caching import cached
 from cgap.compiled import kernel
 from cgap.residuals.cells import CELL_PIXELS, TURNS, turned
 from cgap.residuals.code import Code
@@ -64,24 +64,24 @@ class Fingerprint:
         facts = photo.path, photo.sha256, photo.code, photo.traces, camera
         return cls((Member(*facts, resized=photo.resized),))
 
-    @cached_property
+    @cached
     def counted(self) -> tuple[Member, ...]:
         return tuple(member for member in self.members if member.counted)
 
-    @cached_property
+    @cached
     def references(self) -> tuple[Member, ...]:
         return tuple(member for member in self.members if member.camera)
 
-    @cached_property
+    @cached
     def cameras(self) -> tuple[str, ...]:
         """The names of its undisputed references."""
         return tuple(sorted({member.camera for member in self.references if not member.disputed}))
 
-    @cached_property
+    @cached
     def cells(self) -> int:
         return max(member.code.cells for member in self.members)
 
-    @cached_property
+    @cached
     def sums(self) -> Sums:
         empty = Sums(
             np.zeros((self.cells, TURNS, CELL_PIXELS), np.float32),
@@ -91,14 +91,14 @@ class Fingerprint:
         )
         return _accumulate(empty, self.counted, 1)
 
-    @cached_property
+    @cached
     def energy(self) -> np.ndarray:
         """Mean square of the summed residual, (cells, 4)."""
         if len(self.counted) == 1:
             return self.sums.signal
         return cell_products(self.sums.residual, self.sums.residual, 0) / CELL_PIXELS
 
-    @cached_property
+    @cached
     def signs(self) -> np.ndarray:
         """Sign bits for the search, (cells, 4, 32)."""
         if len(self.members) == 1:

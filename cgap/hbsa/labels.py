@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from cgap.errors import CgapError
 from cgap.grouping.fingerprint import Fingerprint, Member
@@ -105,6 +104,8 @@ def _priority(label: Label) -> tuple[bool, str]:
 
 
 def _take_numbers(members: Sequence[Member]) -> np.ndarray:
+    from scipy.sparse.csgraph import connected_components  # slow, and triage imports this module
+
     places = {member: place for place, member in enumerate(members)}
     repeats = np.eye(len(members), dtype=bool)
     for turn in range(TURNS):

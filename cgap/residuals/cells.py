@@ -49,9 +49,15 @@ def to_square(cells: np.ndarray) -> np.ndarray:
     """The reverse of `to_cells`. One value per cell may also come as (cells, 4)."""
     side = isqrt(cells.size)
     across = grid_side(len(cells))
-    square = np.empty(cells.size, cells.dtype)
-    square[cell_order(across, side // across).ravel()] = cells.ravel()
-    return square.reshape(side, side)
+    return cells.ravel().take(_pixel_order(across, side // across)).reshape(side, side)
+
+
+@cache
+def _pixel_order(across: int, samples: int) -> np.ndarray:
+    order = cell_order(across, samples).ravel()
+    places = np.empty(len(order), np.intp)
+    places[order] = np.arange(len(order))
+    return places
 
 
 def turned(cells: np.ndarray, turn: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The compact form in which a residual is stored and compared."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from math import erf
@@ -8,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from cgap.compiled import kernel
+from cgap.compiled import inlined, kernel
 from cgap.residuals.cells import (
     CELL,
     CELL_PIXELS,
@@ -58,8 +57,7 @@ class Code:
         Returns the mean square of each cell added.
         """
         scales = SCALES[self.scales[..., 0]] * np.float32(sign)
-        add = _ADD_DECODED[self.bits]
-        return add(_read_only(self.levels), scales, _byte_values(self.bits), total)
+        return _add_decoded(_read_only(self.levels), scales, _byte_values(self.bits), total)
 
     def signs(self) -> np.ndarray:
         """The residual's sign bits, (cells, 4, 32)."""
@@ -193,29 +191,33 @@ def _sign_bits(levels: np.ndarray, bits: int) -> np.ndarray:
     return signs.reshape(len(levels), TURNS, -1)
 
 
-def _adder(per_byte: int) -> Callable[..., np.ndarray]:
-    # A constant count lets the compiler turn the inner loop into one vector operation.
-    @kernel
-    def add(
-        levels: np.ndarray, scales: np.ndarray, table: np.ndarray, total: np.ndarray
-    ) -> np.ndarray:
-        values = np.empty(CELL_PIXELS, np.float32)
-        energy = np.empty((min(len(levels), len(total)), TURNS), np.float32)
-        lookup = table.ravel()
-        for cell in range(len(energy)):
-            for quadrant in range(TURNS):
-                packed, out = levels[cell, quadrant], total[cell, quadrant]
-                for i in range(CELL_PIXELS // per_byte):
-                    for j in range(per_byte):
-                        values[i * per_byte + j] = lookup[np.uint64(packed[i] * per_byte + j)]
-                scale, squares = scales[cell, quadrant], np.float32(0)
-                for i in range(CELL_PIXELS):
-                    out[i] += values[i] * scale
-                    squares += values[i] * values[i]
-                energy[cell, quadrant] = squares * scale * scale / CELL_PIXELS
-        return energy
+@kernel
+def _add_decoded(
+    levels: np.ndarray, scales: np.ndarray, table: np.ndarray, total: np.ndarray
+) -> np.ndarray:
+    values = np.empty(CELL_PIXELS, np.float32)
+    energy = np.empty((min(len(levels), len(total)), TURNS), np.float32)
+    lookup, per_byte = table.ravel(), table.shape[1]
+    for cell in range(len(energy)):
+        for quadrant in range(TURNS):
+            packed, out = levels[cell, quadrant], total[cell, quadrant]
+            # With a constant count, the compiler turns each look-up into one vector operation.
+            if per_byte == 8:
+                _look_up(packed, lookup, values, 8)
+            elif per_byte == 4:
+                _look_up(packed, lookup, values, 4)
+            else:
+                _look_up(packed, lookup, values, 2)
+            scale, squares = scales[cell, quadrant], np.float32(0)
+            for i in range(CELL_PIXELS):
+                out[i] += values[i] * scale
+                squares += values[i] * values[i]
+            energy[cell, quadrant] = squares * scale * scale / CELL_PIXELS
+    return energy
 
-    return add
 
-
-_ADD_DECODED = {bits: _adder(8 // bits) for bits in STEPS}
+@inlined
+def _look_up(packed: np.ndarray, lookup: np.ndarray, values: np.ndarray, per_byte: int) -> None:
+    for i in range(CELL_PIXELS // per_byte):
+        for j in range(per_byte):
+            values[i * per_byte + j] = lookup[np.uint64(packed[i] * per_byte + j)]

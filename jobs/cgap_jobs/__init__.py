@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cgap_jobs.evaluation.job import evaluate
     from cgap_jobs.handoff.bundles import export_fingerprints
     from cgap_jobs.handoff.sheets import write_sheets
     from cgap_jobs.handoff.verification import verify
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Identifier",
     "TrainingOptions",
+    "evaluate",
     "export_fingerprints",
     "identify",
     "train",
@@ -28,6 +30,7 @@ __all__ = [
 _HOMES = {
     "Identifier": "identification",
     "TrainingOptions": "training.options",
+    "evaluate": "evaluation.job",
     "export_fingerprints": "handoff.bundles",
     "identify": "identification",
     "train": "training.job",
