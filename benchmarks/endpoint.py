@@ -52,7 +52,7 @@ def post(
 
 
 def peer_identifier(folder: Path, known: Sequence[Path], references: int) -> Callable[[bytes], int]:
-    """prnu-python's answer: the best PCE among the cameras, on the centre and without turns."""
+    """prnu-python's answer: the best camera and turn at zero shift, and then its PCE."""
     from peer import load_peer
 
     prnu: Any = load_peer(folder)
@@ -71,8 +71,11 @@ def peer_identifier(folder: Path, known: Sequence[Path], references: int) -> Cal
 
     def identify(data: bytes) -> int:
         residual = prnu.extract_single(centre(data))
-        scores = [prnu.pce(prnu.crosscorr_2d(one, residual))["pce"] for one in fingerprints]
-        return int(np.argmax(scores))
+        turns = np.stack([np.rot90(residual, turn) for turn in range(4)])
+        scores = prnu.aligned_cc(np.stack(fingerprints), turns)["ncc"]
+        camera, turn = np.unravel_index(scores.argmax(), scores.shape)
+        prnu.pce(prnu.crosscorr_2d(fingerprints[camera], turns[turn]))
+        return int(camera)
 
     return identify
 

@@ -2,12 +2,14 @@
 
 import importlib
 import sys
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 
 
+@cache
 def load_peer(folder: Path | str) -> ModuleType:
     """Its `prnu` module. It predates NumPy 2, so the aliases that it uses are put back."""
     for alias, kind in (("int", int), ("float", float), ("bool", np.bool_)):

@@ -31,10 +31,12 @@ def triage_photos(
     linker = start_linker(known, thresholds)
     group_photos(pool, linker)
     catalogue = build_catalogue(linker, known, thresholds)
-    second_look = None
-    if read:
-        sizes = sizes_within_budget([(p.width, p.height) for p in pool if p.code], CROP_BUDGET)
-        second_look = SecondLook(
-            FrameLibrary(catalogue, read), lambda photo: read_whole(read(photo.sha256)), sizes
-        )
-    return judge(pool, catalogue, second_look=second_look), catalogue
+    looks = second_look_at(pool, catalogue, read) if read else None
+    return judge(pool, catalogue, second_look=looks), catalogue
+
+
+def second_look_at(
+    pool: Sequence[Photo], catalogue: Catalogue, read: Callable[[str], bytes]
+) -> SecondLook:
+    sizes = sizes_within_budget([(p.width, p.height) for p in pool if p.code], CROP_BUDGET)
+    return SecondLook(FrameLibrary(catalogue, read), lambda p: read_whole(read(p.sha256)), sizes)

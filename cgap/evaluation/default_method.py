@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 
-from cgap.defaults import CROP_BUDGET
 from cgap.evaluation.features import Feature, as_photo
 from cgap.evaluation.method import Answers, Method, Task
-from cgap.pipeline import triage_photos
+from cgap.pipeline import second_look_at, triage_photos
 from cgap.residuals.photo import Photo
 from cgap.verdicts.findings import judge
-from cgap.verdicts.frame_library import FrameLibrary
-from cgap.verdicts.second_look import SecondLook, sizes_within_budget
 
 CODE, REFERENCE_CODE = Feature("code"), Feature("reference-code")
 
@@ -31,9 +28,8 @@ class Default(Method):
         known.sort(key=lambda pair: pair[0])
         findings, catalogue = triage_photos(list(pool.values()), known, read=read)
         if tested is not pool:
-            sizes = sizes_within_budget([(p.width, p.height) for p in tested.values()], CROP_BUDGET)
-            again = SecondLook(FrameLibrary(catalogue, read), lambda p: read(p.sha256), sizes)
-            findings = judge(list(tested.values()), catalogue, second_look=again)
+            photos = list(tested.values())
+            findings = judge(photos, catalogue, second_look=second_look_at(photos, catalogue, read))
         found = dict(zip(tested, findings, strict=True))
         row_at = {photo.path: row for row, photo in pool.items()}
         return Answers(
