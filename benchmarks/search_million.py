@@ -29,7 +29,7 @@ from cgap.residuals.content import describe_content
 from cgap.residuals.noise import split_noise
 from cgap.residuals.photo import REFERENCE_BITS, Photo
 from cgap.verdicts.enrolment import case_thresholds
-from cgap.verdicts.scoring import ROUGH_FOR_CAMERAS, SHORTLIST_OF_CAMERAS
+from cgap.verdicts.scoring import SHORTLIST_OF_CAMERAS, rough_cut
 from cgap_jobs.case.folder import Case
 from cgap_jobs.case.index import Record, load_photos, write_shard
 from cgap_jobs.execution.runner import InProcess
@@ -104,7 +104,6 @@ def main() -> None:
     parser.add_argument("--codes", type=int, default=1_000_000)
     parser.add_argument("--side", type=int, choices=SIDES, default=256)
     parser.add_argument("--planted", type=int, default=4096)
-    parser.add_argument("--above", type=float, default=ROUGH_FOR_CAMERAS, help="the rough cut")
     parser.add_argument("--peer", type=Path, metavar="FOLDER", help="a checkout of prnu-python")
     options = parser.parse_args()
 
@@ -134,7 +133,7 @@ def main() -> None:
         case = Case.at(scratch)
         planted = list(shards(options.planted, plant))
         everything = [*planted, *shards(options.codes - options.planted, repeat)]
-        step, runner = partial(search, case, cameras, threshold, options.above), InProcess()
+        step, runner = partial(search, case, cameras, threshold, rough_cut(threshold)), InProcess()
         exact = set(chain.from_iterable(step(shard, exact=True) for shard in planted))
         started = time.perf_counter()
         found = set(chain.from_iterable(runner.map(step, everything)))

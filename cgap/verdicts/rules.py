@@ -15,6 +15,7 @@ from cgap.verdicts.scoring import Scorer
 CLEAR_LEAD = 1.8
 # Below this many members, a fingerprint's own halves are too faint to show echoes.
 FEW_MEMBERS = 6
+OTHER_BODY = "its own group explains it far better, as with a second body of the same model"
 PARTIAL = "only part of the window supports the match, as in a collage or a splice"
 SYNTHETIC = (
     "the noise that it shares with {} repeats across the frame, as noise added by software does"
@@ -68,8 +69,10 @@ def rule_on(scorer: Scorer) -> Ruling:
         entry.synthetic or any(repeat.second.camera for repeat in found.repeats)
         for entry, found in signals.items()
     )
-    verdict, reason = ("inconclusive", doubts[0]) if doubts else ("no_match", "")
-    return Ruling(verdict, home, reason=reason, is_open=is_open)
+    if doubts:
+        return Ruling("inconclusive", home, reason=doubts[0], is_open=is_open)
+    passed = any(entry.claimants and found.score >= threshold for entry, found in signals.items())
+    return Ruling("no_match", home, reason=OTHER_BODY if passed else "", is_open=is_open)
 
 
 def _copied_reference(found: Comparison) -> str:

@@ -12,11 +12,15 @@ from cgap.index.search import rough_scores, shortlist
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.leads import ROUGH_SHARE, log_likelihood_ratio
 
-# A photo at the match threshold scores about 3.3 roughly, give or take 0.8.
-ROUGH_FOR_CAMERAS = 1.5
+# A rough score scatters by about 0.8 around its share of the exact one.
+ROUGH_MARGIN = 1.75
 ROUGH_FOR_GROUPS = 2.4
 SHORTLIST_OF_CAMERAS = 12
 SHORTLIST_OF_GROUPS = 4
+
+
+def rough_cut(threshold: float) -> float:
+    return ROUGH_SHARE * threshold - ROUGH_MARGIN
 
 
 class Scorer:
@@ -29,7 +33,7 @@ class Scorer:
         self.signals: dict[int, Comparison] = {}
         claimed = catalogue.claimed[: len(rough), None]
         for among, above, most in (
-            (claimed, ROUGH_FOR_CAMERAS, SHORTLIST_OF_CAMERAS),
+            (claimed, rough_cut(catalogue.thresholds.match), SHORTLIST_OF_CAMERAS),
             (~claimed, ROUGH_FOR_GROUPS, SHORTLIST_OF_GROUPS),
         ):
             for place, turn in shortlist(np.where(among, rough, -np.inf), above=above, most=most):

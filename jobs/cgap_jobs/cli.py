@@ -38,6 +38,8 @@ for command in (
 
 
 def main() -> None:
+    # A name that the terminal's encoding lacks must not end a finished run with an error.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except CgapError as error:

@@ -35,6 +35,7 @@ def read(tmp_path):
         CLEAN.replace("/", "\\"),
         CLEAN.replace("é", "e\u0301").replace("ë", "e\u0308"),
         CLEAN + CLEAN,
+        CLEAN.replace(" phone", "\u00a0phone\0"),
         'no,camera,path\n1,"Zoë\u2019s phone","fotos/été.jpg"\n\n2,007,fotos/b 2.jpg',
     ],
 )

@@ -38,7 +38,13 @@ def list_references(known: Location) -> list[Labelled]:
             f"{root} names no reference photos; it needs a subfolder for each camera, "
             "or rows of path,camera"
         )
-    return sorted({(unicodedata.normalize("NFC", printable(name)), file) for name, file in found})
+    return sorted({(_camera_name(name), file) for name, file in found})
+
+
+def _camera_name(text: str) -> str:
+    """Spellings that look the same are one camera."""
+    visible = (c if unicodedata.category(c) != "Cc" else " " for c in printable(text))
+    return unicodedata.normalize("NFC", " ".join("".join(visible).split()))
 
 
 def _from_folder(root: str) -> Iterator[Labelled]:
