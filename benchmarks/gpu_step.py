@@ -1,13 +1,14 @@
-"""Time a training step replayed as a CUDA graph beside the same step run eagerly.
+"""Time a training step replayed as a CUDA graph beside the same step run eagerly, for each scan.
 
-Both use the same network, scan and precision. Times include cutting and uploading the patches.
+All use the same network and precision. Times include cutting and uploading the patches.
 """
 
 import argparse
 import statistics
 import time
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -51,18 +52,23 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=50)
     options = parser.parse_args()
 
-    try:
-        eager, ours = (measure(options, cuda_graph=flag) for flag in (False, True))
-    except CgapError as error:
-        parser.error(str(error))
     on_cuda = torch.device(options.device).type == "cuda"
+    scans = {"mamba-ssm": mamba_kernel} if on_cuda and mamba_kernel() else {}
+    scans["our own"] = lambda: None
+    rows = {}
+    for (name, kernel), graphed in product(scans.items(), (False, True)):
+        try:
+            with patch("cgap.hbsa.scan.mamba_kernel", kernel):
+                rows[name, "graph" if graphed else "eager"] = measure(options, cuda_graph=graphed)
+        except CgapError as error:
+            parser.error(str(error))
     hardware = torch.cuda.get_device_name(options.device) if on_cuda else options.device
-    scan = "mamba-ssm's" if on_cuda and mamba_kernel() else "our own"
-    print(f"{hardware}, {scan} scan, batch {options.batch}, {options.patch} px\n")
-    print("| Step | ms | Share of eager | Last loss |")
-    print("| --- " * 4 + "|")
-    for name, (milliseconds, loss) in (("eager", eager), ("cgap", ours)):
-        print(f"| {name} | {milliseconds:.1f} | {milliseconds / eager[0]:.2f} | {loss:.3f} |")
+    print(f"{hardware}, batch {options.batch}, {options.patch} px\n")
+    print("| Scan | Step | ms | Share of the first | Last loss |")
+    print("| --- " * 5 + "|")
+    first, _ = next(iter(rows.values()))
+    for (name, step), (milliseconds, loss) in rows.items():
+        print(f"| {name} | {step} | {milliseconds:.1f} | {milliseconds / first:.2f} | {loss:.3f} |")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,10 @@
 """The selective scan of Mamba (Gu and Dao, 2023), on whichever kernel suits the device."""
 
+import os
+import shutil
+from functools import cache
+from importlib.util import find_spec
+
 import torch
 from torch import Tensor
 
@@ -41,5 +46,18 @@ def selective_scan(
     with torch.autocast(inputs.device.type, enabled=False):
         if inputs.is_cuda and mamba_kernel() is not None:
             return mamba_scan(*operands, reverse=reverse)
+        if inputs.is_cuda and _triton_runs_on(inputs.device):
+            from cgap.hbsa.scan.cuda import cuda_scan
+
+            return cuda_scan(*operands, reverse=reverse)
         scan = cpu_scan if inputs.is_cpu else chunked_scan
         return scan(*(operand.float() for operand in operands), reverse=reverse).to(inputs.dtype)
+
+
+@cache
+def _triton_runs_on(device: torch.device) -> bool:
+    """Triton comes with PyTorch on Linux. It needs Ampere or later, and a C compiler."""
+    compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+    return (
+        bool(find_spec("triton") and compiler) and torch.cuda.get_device_capability(device)[0] > 7
+    )

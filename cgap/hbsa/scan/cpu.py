@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from cgap.hbsa.scan import kernels
 from cgap.hbsa.scan.lanes import LANES
+from cgap.hbsa.scan.shapes import check_shapes
 
 # Without OpenMP or TBB, Numba aborts the process when two threads launch kernels at once.
 _launch_lock = threading.Lock()
@@ -29,7 +30,9 @@ def cpu_scan(
     reverse: bool = False,
 ) -> Tensor:
     """`selective_scan` for float32 tensors in main memory."""
-    _check_operands(inputs, delta, rates, write, read, skip)
+    check_shapes(inputs, delta, rates, write, read, skip)
+    if {operand.dtype for operand in (inputs, delta, rates, write, read, skip)} != {torch.float32}:
+        raise ValueError("the scan needs float32 tensors")
     channels = inputs.shape[-1]
     if padding := -channels % LANES:
         inputs, delta, rates, skip = (
@@ -38,17 +41,6 @@ def cpu_scan(
     operands = (operand.contiguous() for operand in (inputs, delta, rates, write, read, skip))
     outputs = _Scan.apply(reverse, *operands)
     return outputs[..., :channels] if padding else outputs
-
-
-def _check_operands(*operands: Tensor) -> None:
-    """The kernels check no bounds, so a wrong shape would corrupt memory."""
-    batch, length, channels = operands[0].shape
-    states = len(operands[2])
-    by_channel, by_state = (batch, length, channels), (batch, length, states)
-    expected = [by_channel, by_channel, (states, channels), by_state, by_state, (channels,)]
-    found = [tuple(operand.shape) for operand in operands]
-    if found != expected or any(operand.dtype != torch.float32 for operand in operands):
-        raise ValueError(f"the scan needs float32 tensors of shapes {expected}, not {found}")
 
 
 class _Scan(torch.autograd.Function):

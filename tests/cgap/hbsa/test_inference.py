@@ -1,10 +1,11 @@
 import numpy as np
+import pytest
 import torch
 
 from cgap.hbsa.inference import log_probabilities
 from cgap.hbsa.network import build_network
 from cgap.hbsa.patches import network_input, patch_grid
-from cgap.hbsa.settings import Architecture, Recipe
+from cgap.hbsa.settings import Architecture, Recipe, preset
 
 ARCHITECTURE = Architecture(depth=1, width=8, state_size=2)
 
@@ -25,3 +26,13 @@ def test_each_window_gets_the_mean_of_its_own_patches_across_batches():
 
 def test_no_windows_give_no_rows():
     assert log_probabilities(build_network(ARCHITECTURE, 4), Recipe(), []).shape == (0, 4)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_cuda_agrees_with_the_cpu():
+    architecture, recipe = preset("small")
+    network = build_network(architecture, 3)
+    windows = list(np.random.default_rng(0).integers(0, 256, (2, 256, 256, 3), np.uint8))
+    expected = log_probabilities(network, recipe, windows)
+    found = log_probabilities(network.cuda(), recipe, windows)
+    np.testing.assert_allclose(found, expected, atol=1e-3)

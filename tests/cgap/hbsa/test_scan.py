@@ -34,7 +34,7 @@ def draw_operands(batch, length, channels, states, delta_scale=0.3):
     ]
 
 
-def assert_follows_recurrence(scan, operands, reverse, device="cpu"):
+def assert_follows_recurrence(scan, operands, reverse, device="cpu", error=2e-5):
     weights = torch.randn(operands[0].shape)
 
     def outputs_and_gradients(function, *target):
@@ -44,7 +44,7 @@ def assert_follows_recurrence(scan, operands, reverse, device="cpu"):
 
     expected = outputs_and_gradients(recurrence, torch.float64)
     for found, truth in zip(outputs_and_gradients(scan, device), expected, strict=True):
-        tolerance = 2e-5 * truth.abs().max().item() + 1e-6
+        tolerance = error * truth.abs().max().item() + 1e-6
         torch.testing.assert_close(found.cpu().double(), truth, rtol=0, atol=tolerance)
 
 
@@ -61,12 +61,29 @@ def test_outputs_and_gradients_follow_the_recurrence(scan, shape, delta_scale, r
     assert_follows_recurrence(scan, draw_operands(*shape, delta_scale), reverse)
 
 
-@pytest.mark.skipif(
-    not torch.cuda.is_available() or mamba.mamba_kernel() is None, reason="needs CUDA and mamba-ssm"
-)
+@pytest.fixture(params=["mamba-ssm", "triton", "chunked"])
+def scan_on_cuda(request, monkeypatch):
+    if not torch.cuda.is_available():
+        pytest.skip("needs CUDA")
+    if request.param != "mamba-ssm":
+        monkeypatch.setattr("cgap.hbsa.scan.mamba_kernel", lambda: None)
+        monkeypatch.setattr("cgap.hbsa.scan._triton_runs_on", lambda _: request.param == "triton")
+    elif mamba.mamba_kernel() is None:
+        pytest.skip("needs mamba-ssm")
+    return selective_scan
+
+
 @pytest.mark.parametrize("reverse", [False, True])
-def test_mamba_kernel_follows_the_recurrence(reverse):
-    assert_follows_recurrence(selective_scan, draw_operands(2, 49, 32, 16), reverse, "cuda")
+@pytest.mark.parametrize(
+    "shape", [(2, 49, 32, 16), (3, 1, 5, 3), (1, 37, 40, 33, 100.0), (2, 784, 32, 16, 0.01)]
+)
+def test_cuda_kernels_follow_the_recurrence(scan_on_cuda, shape, reverse):
+    assert_follows_recurrence(scan_on_cuda, draw_operands(*shape), reverse, "cuda")
+
+
+def test_cuda_kernels_take_bfloat16(scan_on_cuda):
+    operands = [operand.bfloat16() for operand in draw_operands(2, 200, 32, 16, 0.02)]
+    assert_follows_recurrence(scan_on_cuda, operands, True, "cuda", error=0.01)
 
 
 @pytest.mark.parametrize("reverse", [False, True])
