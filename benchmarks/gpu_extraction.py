@@ -1,16 +1,21 @@
-"""Photos a second from bytes to codes, beside hashing and decoding alone, on simulated JPEGs."""
+"""Photos a second from bytes to codes, beside hashing and decoding alone, by GPU and by CPU."""
 
 import argparse
+import hashlib
 import io
+import multiprocessing
+import os
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from cgap.gpu import extraction
+from cgap.reading.decoding import read_window
 from cgap.residuals.photo import measure
 
 
@@ -25,48 +30,82 @@ def simulated_jpeg(seed: int, width: int, height: int) -> bytes:
     return buffer.getvalue()
 
 
-def rate(work: Callable[[Sequence[bytes]], object], batches: list, callers: int) -> float:
-    with ThreadPoolExecutor(callers) as pool:
-        list(pool.map(work, batches[:callers]))
-        start = time.perf_counter()
-        for _ in pool.map(work, batches):
-            pass
-    return sum(map(len, batches)) / (time.perf_counter() - start)
+def hash_and_decode(data: bytes) -> None:
+    hashlib.sha256(data).digest()
+    read_window(data)
+
+
+def rates(works: Sequence[Callable[[], object]], processes: int, seconds: float) -> list[float]:
+    """Calls a second of each work in turn, summed over processes that run it at the same time."""
+    # CUDA does not survive a fork, so only the children may start it.
+    context = multiprocessing.get_context("fork")
+    gate, totals = context.Barrier(processes, timeout=300), context.Array("d", len(works))
+
+    def worker() -> None:
+        for number, work in enumerate(works):
+            work()
+            gate.wait()
+            start, calls = time.perf_counter(), 0
+            while time.perf_counter() - start < seconds:
+                work()
+                calls += 1
+            ended = time.perf_counter()
+            gate.wait()
+            with totals.get_lock():
+                totals[number] += calls / (ended - start)
+
+    children = [context.Process(target=worker) for _ in range(processes)]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join()
+        assert child.exitcode == 0
+    return list(totals[:])
+
+
+def on_device(files: list[bytes], device: str, share: float, *, to_codes: bool) -> None:
+    extraction.NVJPEG_SHARE = share
+    if to_codes:
+        extraction.measure_batch(files, [""] * len(files), device=device)
+    else:
+        extraction.decode_batch(files, extraction._decoder(device))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--size", type=int, nargs=2, default=[3648, 2736])
-    parser.add_argument("--batch", type=int, default=extraction.FILES_AT_ONCE)
-    parser.add_argument("--batches", type=int, default=16)
-    parser.add_argument("--callers", type=int, default=3, help="threads that each pass batches")
-    parser.add_argument("--shares", type=float, nargs="+", default=[0, 0.5, 0.63, 0.8, 1])
+    parser.add_argument("--size", type=int, nargs=2, default=[4160, 3120])
+    parser.add_argument("--photos", type=Path, help="a folder of real JPEGs to use instead")
+    parser.add_argument("--batch", type=int, default=64)
+    parser.add_argument("--seconds", type=float, default=5)
+    parser.add_argument("--cores", type=int, default=os.cpu_count(), help="for the CPU's path")
+    parser.add_argument("--processes", type=int, nargs="*", default=[3, 8], help="sharing the GPU")
+    parser.add_argument("--shares", type=float, nargs="+", default=[extraction.NVJPEG_SHARE])
     options = parser.parse_args()
 
-    originals = [simulated_jpeg(seed, *options.size) for seed in range(4)]
+    if options.photos:
+        originals = [path.read_bytes() for path in sorted(options.photos.rglob("*.jpg"))]
+    else:
+        originals = [simulated_jpeg(seed, *options.size) for seed in range(2)]
     # Bytes after the end marker vary the hash, which picks the decoder.
-    files = [originals[n % 4] + n.to_bytes(4) for n in range(options.batch)]
-    batches = [files] * options.batches
-    expected = [measure(data).code.signs() for data in originals]
-    decoder = extraction._decoder(options.device)
-
-    def measured(batch: Sequence[bytes]) -> list:
-        return extraction.measure_batch(batch, [""] * len(batch), device=options.device)
-
-    print(f"Simulated JPEGs of {len(files[0]) / 1e6:.2f} MB on {options.device}")
-    print(f"Samplings that nvJPEG takes: {list(decoder.repeats_chroma) if decoder else []}\n")
-    print("| nvJPEG's share | Hash and decode | To codes | Ratio | Most signs changed |")
+    files = [originals[n % len(originals)] + n.to_bytes(4) for n in range(options.batch)]
+    measure(files[0])  # compiles the kernels once for all processes
+    kind = "Real" if options.photos else "Simulated"
+    print(f"{kind} JPEGs of {np.mean(list(map(len, files))) / 1e6:.2f} MB\n")
+    print("| Path | Processes | Hash and decode | To codes | Ratio |")
     print("| --- " * 5 + "|")
-    for share in options.shares:
-        extraction.NVJPEG_SHARE = share
-        decode = partial(extraction.decode_batch, decoder=decoder)
-        alone, whole = (rate(work, batches, options.callers) for work in (decode, measured))
-        changed = max(
-            np.unpackbits(photo.code.signs() ^ expected[n % 4]).mean()
-            for n, photo in enumerate(measured(files))
-        )
-        print(f"| {share} | {alone:.0f} | {whole:.0f} | {whole / alone:.0%} | {changed:.4%} |")
+
+    def report(path: str, processes: int, works: list, photos: int) -> None:
+        alone, whole = (photos * rate for rate in rates(works, processes, options.seconds))
+        print(f"| {path} | {processes} | {alone:.0f} | {whole:.0f} | {whole / alone:.0%} |")
+
+    if options.cores:
+        works = [lambda f=f: list(map(f, originals)) for f in (hash_and_decode, measure)]
+        report("CPU", options.cores, works, len(originals))
+    for processes, share in product(options.processes, options.shares):
+        work = partial(on_device, files, options.device, share)
+        works = [partial(work, to_codes=flag) for flag in (False, True)]
+        report(f"{options.device}, nvJPEG's share {share}", processes, works, len(files))
 
 
 if __name__ == "__main__":

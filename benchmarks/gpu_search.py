@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from cgap.gpu import dense_search, faiss_search
+from cgap.index.search import gpu_count
 
 
 def main() -> None:
@@ -23,8 +24,7 @@ def main() -> None:
         "FAISS, CPU": faiss_search.on_cpu,
         f"int8 product, {options.device}": partial(dense_search.agreements, device=options.device),
     }
-    if options.device != "cpu":
-        faiss_search.require_working_gpu()
+    if options.device != "cpu" and gpu_count():
         back_ends["FAISS, GPU"] = faiss_search.on_gpu
     random = np.random.default_rng(0)
     print("| Window | Residuals | Queries |", " | ".join(back_ends), "|")

@@ -5,6 +5,7 @@ Whatever is unusual, damaged or in doubt is declined, and left to the CPU's deco
 
 import io
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -102,7 +103,7 @@ class Decoder:
                     self.repeats_chroma[sampling] = repeats
 
     def windows(self, jpegs: Sequence[PlainJpeg]) -> list[Window | None]:
-        """None for each photo that the CPU has to decode."""
+        """None for each photo that the CPU has to decode: refused, clipped or ending blank."""
         try:
             pictures = self._decode_rgb([jpeg.rows for jpeg in jpegs])
         except torch.OutOfMemoryError:
@@ -110,25 +111,22 @@ class Decoder:
         except RuntimeError:
             # One refused file must not change how its neighbours are decoded.
             return [self.windows([jpeg])[0] for jpeg in jpegs] if len(jpegs) > 1 else [None]
-        windows = [self._window(*pair) for pair in zip(pictures, jpegs, strict=True)]
+        pairs = list(zip(pictures, jpegs, strict=True))
+        planes = [
+            to_host(_planes(picture, jpeg, self.repeats_chroma[jpeg.sampling]), wait=False)
+            for picture, jpeg in pairs
+        ]
+        # One wait for the whole batch, as each may last another process's turn on the GPU.
+        clipped = to_host(torch.stack([_too_clipped(*pair) for pair in pairs]))
         # The memory is reused, and a later scan that ends early must not show these pixels.
         for picture in pictures:
             picture.zero_()
-        return windows
-
-    def _window(self, picture: Tensor, jpeg: PlainJpeg) -> Window | None:
-        left, top, right, bottom = jpeg.box
-        area = picture[:, top - jpeg.first_row : bottom - jpeg.first_row, left:right]
-        darkest, brightest = area.amin(0), area.amax(0)
-        clipped = ((darkest == 0) | (brightest == 255)) & (darkest != brightest)
-        start = max(len(clipped) - TRACE_SIDE, 0) // 2
-        traced = slice(start, start + TRACE_SIDE)
-        if clipped[traced, traced].any() or clipped.float().mean() > MOST_CLIPPED:
-            return None
-        planes = _planes(picture, jpeg, self.repeats_chroma[jpeg.sampling])
-        window = Window(to_host(planes), jpeg.box, *jpeg.size, jpeg.exif_model)
-        ends_blank = np.ptp(window.planes[0, -1]) == 0
-        return None if ends_blank else window
+        return [
+            None
+            if clips or np.ptp(pixels[0, -1]) == 0
+            else Window(pixels, jpeg.box, *jpeg.size, jpeg.exif_model)
+            for pixels, clips, jpeg in zip(planes, clipped, jpegs, strict=True)
+        ]
 
 
 def trial_jpeg(subsampling: int) -> bytes:
@@ -150,6 +148,21 @@ def _one_whole_scan(data: bytes, frame: Frame) -> bool:
     return np.array_equal(markers[: len(expected)], expected)
 
 
+def _too_clipped(picture: Tensor, jpeg: PlainJpeg) -> Tensor:
+    left, top, right, bottom = jpeg.box
+    area = picture[:, top - jpeg.first_row : bottom - jpeg.first_row, left:right]
+    darkest, brightest = area.amin(0), area.amax(0)
+    clipped = ((darkest == 0) | (brightest == 255)) & (darkest != brightest)
+    start = max(len(clipped) - TRACE_SIDE, 0) // 2
+    traced = slice(start, start + TRACE_SIDE)
+    return clipped[traced, traced].any() | (clipped.float().mean() > MOST_CLIPPED)
+
+
+@cache
+def _to_ycbcr(device: torch.device) -> Tensor:
+    return torch.tensor(TO_YCBCR, device=device)[:, :, None, None]
+
+
 def _planes(picture: Tensor, jpeg: PlainJpeg, repeats_chroma: bool) -> Tensor:
     """(3, side, side) uint8. Rounding undoes the conversion to RGB, unless a colour clipped."""
     left, top, right, bottom = jpeg.box
@@ -158,7 +171,7 @@ def _planes(picture: Tensor, jpeg: PlainJpeg, repeats_chroma: bool) -> Tensor:
     rows = torch.arange(top - 1, bottom + 1, device=picture.device).clamp(0, picture.shape[1] - 1)
     columns = torch.arange(left - 1, right + 1, device=picture.device).clamp(0, jpeg.size[0] - 1)
     rgb = picture[:, rows[:, None], columns].float()
-    planes = (rgb.new_tensor(TO_YCBCR)[:, :, None, None] * rgb).sum(1).round()
+    planes = (_to_ycbcr(rgb.device) * rgb).sum(1).round()
     chroma = planes[1:]
     chroma += 128
     if repeats_chroma and jpeg.sampling != (1, 1):

@@ -16,7 +16,7 @@ from cgap.errors import NotAssessable, Unreadable
 from cgap.gpu.decoding import Decoder, PlainJpeg, nvjpeg, plain_jpeg, trial_jpeg
 from cgap.gpu.faults import reporting, unusable
 from cgap.gpu.residuals import noise_residual, quantise, split_noise
-from cgap.gpu.transfer import to_host
+from cgap.gpu.transfer import stack_on_device, to_host, wait_for
 from cgap.reading.decoding import Window, read_window
 from cgap.residuals.code import assemble, default_bits
 from cgap.residuals.content import describe_content
@@ -25,8 +25,8 @@ from cgap.residuals.traces import processing_traces
 
 Item = TypeVar("Item")
 
-# The share of plain JPEGs that nvJPEG takes. It is to 16 cores as 710 to 423 photos a second.
-NVJPEG_SHARE = 0.63
+# The share of plain JPEGs that nvJPEG takes. The cores are busy with the other steps.
+NVJPEG_SHARE = 1.0
 FILES_AT_ONCE = 128
 DEVICE_BATCH = 32
 MOST_CHANGED_BYTES = 0.01
@@ -93,7 +93,7 @@ def _measure(
             photos[number] = _threads().submit(failed, paths[number], hashes[number], window)
     for alike in by_side.values():
         for batch in _batches(alike, DEVICE_BATCH):
-            filtered = _filter(np.stack([window.planes[0] for _, window in batch]), device)
+            filtered = _filter([window.planes[0] for _, window in batch], device)
             for (number, window), maps in zip(batch, filtered, strict=True):
                 arguments = paths[number], hashes[number], window, maps
                 photos[number] = _threads().submit(_finish, *arguments)
@@ -115,14 +115,15 @@ def _read(data: bytes) -> Window | Unreadable | NotAssessable:
         return error
 
 
-def _filter(luma: np.ndarray, device: str) -> list[_Filtered]:
+def _filter(luma: Sequence[np.ndarray], device: str) -> list[_Filtered]:
     bits = default_bits(luma[0].size)
     with _FILTERING:
-        noise = split_noise(torch.from_numpy(luma).to(device))
+        noise = split_noise(stack_on_device(luma, device))
         residual, bands = noise_residual(noise)
         variance, spectra, scales, steps = map(
-            to_host, (noise.variance, bands, *quantise(residual, bits))
+            partial(to_host, wait=False), (noise.variance, bands, *quantise(residual, bits))
         )
+        wait_for(device)
     return [_Filtered(variance[n], spectra[n], scales[n], steps[n], bits) for n in range(len(luma))]
 
 

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from cgap.gpu.transfer import to_host, wait_for
 from cgap.residuals.cells import CELL, cell_order
 from cgap.residuals.code import SCALE_CODES_PER_OCTAVE, STEPS, UNIT_SCALE_CODE
 from cgap.residuals.noise import BLACK_OFFSET, FLAT_VARIANCE, GAIN, SHOULDER, VARIANCE_FLOOR
@@ -57,9 +58,8 @@ def noise_residual(noise: Noise) -> tuple[Tensor, Tensor]:
         _remove_repeats(detail, weight, period)
     residual = detail * weight
     spectrum = torch.fft.rfft2(residual)
-    marginals = (_power(spectrum).sum(axis).cpu().numpy() for axis in (2, 1))
-    for photo, (rows, columns) in enumerate(zip(*marginals, strict=True)):
-        if found := find_period(rows, columns, partial(_fold, residual[photo, None])):
+    for photo, found in enumerate(_find_periods(residual, _power(spectrum))):
+        if found:
             _remove_repeats(detail[photo, None], weight[photo, None], found)
             spectrum[photo] = torch.fft.rfft2(detail[photo] * weight[photo])
     width = side // SPECTRUM_BANDS
@@ -98,8 +98,20 @@ def _tile_sums(values: Tensor, weight: Tensor, period: Period) -> Tensor:
     return both.reshape(2, photos, -(-side // rows), rows, -1, columns).sum((2, 4))
 
 
-def _fold(residual: Tensor, period: Period) -> np.ndarray:
-    return _tile_sums(residual, residual, period)[:, 0].cpu().numpy()
+def _find_periods(residual: Tensor, power: Tensor) -> list[Period | None]:
+    """A dry run orders every fold, so that the batch waits for the device once, not per fold."""
+    rows, columns = to_host(power.sum(2), wait=False), to_host(power.sum(1))
+    folds: list[dict[Period, np.ndarray]] = [{} for _ in rows]
+
+    def order(photo: int, period: Period) -> np.ndarray:
+        values = residual[photo, None]
+        folds[photo][period] = to_host(_tile_sums(values, values, period)[:, 0], wait=False)
+        return np.zeros((2, 1, 1), np.float32)
+
+    for photo in range(len(folds)):
+        find_period(rows[photo], columns[photo], partial(order, photo))
+    wait_for(residual.device)
+    return [find_period(rows[n], columns[n], fold.__getitem__) for n, fold in enumerate(folds)]
 
 
 def _remove_repeats(detail: Tensor, weight: Tensor, period: Period) -> None:
