@@ -3,14 +3,14 @@
 # The wheels of PyTorch and FAISS bring their CUDA libraries; a GPU node adds only its driver.
 FROM python:3.12-slim-trixie
 
-# KubeRay's probes call wget, and Ray's cluster launcher calls rsync and ssh.
+# KubeRay's probes call wget, Ray's cluster launcher calls rsync and ssh, and Triton calls gcc.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends openssh-client procps rsync wget \
+    && apt-get install -y --no-install-recommends gcc libc6-dev openssh-client procps rsync wget \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 ray
 
 COPY . /opt/cgap
-RUN pip install --no-cache-dir /opt/cgap
+RUN pip install --no-cache-dir '/opt/cgap[nvjpeg]'
 
 USER 1000
 WORKDIR /home/ray
