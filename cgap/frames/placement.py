@@ -86,13 +86,31 @@ def _resample(
     return np.array(Image.fromarray(part).resize((size[0] // step, size[1] // step), method, box))
 
 
-def best_shift(frame: Frame, window: np.ndarray, box: Box, photo: Size) -> tuple[float, int, int]:
-    """The score, left and top at which an upright photo's window fits the frame best."""
-    across, down = np.subtract(frame.size, photo) + 1
-    region = frame.levels[box.top : box.bottom + down - 1, box.left : box.right + across - 1]
-    shape = [scipy.fft.next_fast_len(length, real=True) for length in region.shape]
-    spectrum = scipy.fft.rfft2(region.astype(np.float32), shape)
-    spectrum *= scipy.fft.rfft2(window, shape).conj()
-    surface = scipy.fft.irfft2(spectrum, shape, overwrite_x=True)
-    top, left = divmod(int(surface[:down, :across].argmax()), across)
-    return float(surface[top, left] / (surface[::5, ::3].std() + 1e-20)), int(left), int(top)
+class ShiftSearch:
+    """Where an upright photo of this size fits a frame best. `box` is about its window."""
+
+    def __init__(self, frame: Frame, photo: Size, box: Box) -> None:
+        self.across, self.down = np.subtract(frame.size, photo) + 1
+        # One pixel to spare, as an odd side moves the window of the opposite turn.
+        self.left, self.top = max(box.left - 1, 0), max(box.top - 1, 0)
+        region = frame.levels[
+            self.top : box.bottom + self.down, self.left : box.right + self.across
+        ]
+        self.shape = [scipy.fft.next_fast_len(length + 1, real=True) for length in region.shape]
+        self.spectrum = self._transform(region.astype(np.float32))
+
+    def best(self, window: np.ndarray, box: Box) -> tuple[float, int, int]:
+        """The score, left and top."""
+        product = self._transform(window)
+        np.conjugate(product, out=product)
+        product *= self.spectrum
+        rows = scipy.fft.ifft(product, axis=0, overwrite_x=True)[box.top - self.top :]
+        # A few further rows give the noise level where there are hardly any shifts.
+        surface = scipy.fft.irfft(rows[: max(self.down, 64)], self.shape[1])
+        shifts = surface[: self.down, box.left - self.left :][:, : self.across]
+        top, left = divmod(int(shifts.argmax()), int(self.across))
+        return float(shifts[top, left] / (surface[::5, ::3].std() + 1e-20)), left, top
+
+    def _transform(self, values: np.ndarray) -> np.ndarray:
+        """Row by row first, which skips the rows of padding."""
+        return scipy.fft.fft(scipy.fft.rfft(values, self.shape[1]), self.shape[0], axis=0)

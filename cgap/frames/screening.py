@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.frames.frame import Frame, Size
-from cgap.frames.placement import Placement, best_shift, crop_turns, upright, view
+from cgap.frames.placement import Placement, ShiftSearch, crop_turns, upright, view
 from cgap.frames.whole import cell_energy
 from cgap.grouping.fingerprint import Fingerprint, cell_products, in_frame
 from cgap.reading.window import Box, centre_box
@@ -31,10 +31,12 @@ def screen_scale(photo: Fingerprint, size: Size, frame: Frame, placement: Placem
 
 def screen_shifts(photo: Fingerprint, size: Size, frame: Frame) -> Iterator[Screened]:
     """The best shift for each turn at which the photo fits into the frame."""
-    for turn in crop_turns(size, frame.size):
-        window, shape = to_square(turned(photo.sums.residual, -turn)), upright(size, turn)
-        score, left, top = best_shift(frame, window, _turned_box(size, turn), shape)
-        yield Screened(score, Placement(turn, left=left, top=top))
+    for turn in (turn for turn in crop_turns(size, frame.size) if turn < 2):
+        search = ShiftSearch(frame, upright(size, turn), _turned_box(size, turn))
+        for either in (turn, turn + 2):
+            window = to_square(turned(photo.sums.residual, -either))
+            score, left, top = search.best(window, _turned_box(size, either))
+            yield Screened(score, Placement(either, left=left, top=top))
 
 
 def _turned_box(size: Size, turn: int) -> Box:

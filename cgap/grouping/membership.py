@@ -5,6 +5,9 @@ from cgap.grouping.echoes import SYNTHETIC_SHARE_OF_A_LINK, echo_share
 from cgap.grouping.fingerprint import MOST_MEMBERS, Fingerprint
 from cgap.grouping.support import assess_support
 
+ESTABLISHED_MEMBERS = 3
+CLEAR_SHARE = 0.7
+
 
 def may_join(first: Fingerprint, second: Fingerprint, found: Comparison, threshold: float) -> bool:
     if found.parts is None or not found.links(threshold):
@@ -14,4 +17,7 @@ def may_join(first: Fingerprint, second: Fingerprint, found: Comparison, thresho
     # A collage would bring another camera's noise along.
     if assess_support(found.parts).is_partial:
         return False
+    # A pattern that gave this much would show in the fingerprint's own echoes, checked later.
+    if len(second.counted) >= ESTABLISHED_MEMBERS and found.share >= CLEAR_SHARE:
+        return True
     return bool(found.repeats) or echo_share(first, second, found.turn) <= SYNTHETIC_SHARE_OF_A_LINK

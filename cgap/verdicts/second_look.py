@@ -118,12 +118,15 @@ class SecondLook:
         return larger[:CAMERAS_PER_CROP_SEARCH]
 
     def _crop_leads(self, size: Size, scorer: Scorer, cameras: Sequence[str]) -> list[Lead]:
-        return [
-            Lead(camera, screened, TRIES * shift_count(size, self._size(camera)))
-            for camera in cameras
-            for screened in screen_shifts(scorer.photo, size, self.frames.frame(camera))
-            if screened.score > WORTH_A_LOOK_AT_A_SHIFT
-        ]
+        leads = []
+        for camera in cameras:
+            tries = TRIES * shift_count(size, self._size(camera))
+            for screened in screen_shifts(scorer.photo, size, self.frames.frame(camera)):
+                if screened.score > WORTH_A_LOOK_AT_A_SHIFT:
+                    leads.append(Lead(camera, screened, tries))
+                if screened.score > scorer.catalogue.thresholds.for_tries(tries):
+                    return leads
+        return leads
 
     def _follow(
         self, leads: Sequence[Lead], photo: Photo, scorer: Scorer, ruling: Ruling
