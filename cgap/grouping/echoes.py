@@ -38,10 +38,15 @@ def strongest_echo(first: np.ndarray, second: np.ndarray) -> float:
     surface[np.ix_(near, near)] = 0
     # Half a window away, a shift is its own opposite.
     surface[np.ix_(*([0, length // 2] for length in surface.shape))] /= np.sqrt(2)
-    echo, deviation = float(surface.max()), float(surface.std())
-    if echo < LEAST_ECHO * deviation:
+    deviation = float(surface.std())
+    if surface.max() < LEAST_ECHO * deviation:
         return 0.0
-    return (echo - SELECTION_BIAS * deviation) / max(peak, echo)
+    # Both residuals are rough at the same places in a JPEG block, so some shifts scatter more.
+    phases = surface.reshape(len(surface) // 8, 8, -1, 8)
+    deviations = np.maximum(1.4826 * np.median(np.abs(phases[:64, :, :64]), (0, 2)), deviation)
+    echoes = phases.max(axis=(0, 2))
+    clear = np.where(echoes > LEAST_ECHO * deviations, echoes - SELECTION_BIAS * deviations, 0)
+    return float(clear.max() / max(peak, echoes.max()))
 
 
 def own_echo_share(fingerprint: Fingerprint) -> float:

@@ -42,10 +42,10 @@ def find_repeats(first: Sequence[Member], second: Sequence[Member], turn: int) -
 
 
 def _layouts(members: Sequence[Member], cells: int, turn: int) -> np.ndarray:
-    layouts = np.zeros((cells, TURNS, len(members)), np.float32)
-    for number, member in enumerate(members):
-        layouts[: member.code.cells, :, number] = member.code.layout[:cells, :, 0].view(np.int8)
-    return turned(layouts, turn).reshape(-1, len(members)).T
+    layouts = np.zeros((len(members), cells, TURNS), np.int8)
+    for layout, member in zip(layouts, members, strict=True):
+        layout[: member.code.cells] = member.code.layout[:cells, :, 0].view(np.int8)
+    return np.roll(layouts, turn, axis=2).reshape(len(members), -1).astype(np.float32)
 
 
 def _sketch_correlation(first: Code, second: Code, turn: int) -> float:

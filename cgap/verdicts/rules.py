@@ -7,6 +7,7 @@ import numpy as np
 from cgap.grouping.comparison import LEAST_SHARE, Comparison, compare, contradicts
 from cgap.grouping.echoes import SYNTHETIC_SHARE_OF_A_LINK, echo_share
 from cgap.grouping.fingerprint import Fingerprint
+from cgap.grouping.membership import CLEAR_SHARE
 from cgap.grouping.support import assess_support
 from cgap.verdicts.catalogue import Entry
 from cgap.verdicts.scoring import Scorer
@@ -83,7 +84,8 @@ def _copied_reference(found: Comparison) -> str:
 def _is_synthetic(photo: Fingerprint, entry: Entry, found: Comparison) -> bool:
     if entry.synthetic:
         return True
-    if not entry.echo and len(entry.fingerprint.counted) >= FEW_MEMBERS:
+    is_clear = not entry.echo or found.share >= CLEAR_SHARE
+    if is_clear and len(entry.fingerprint.counted) >= FEW_MEMBERS:
         return False
     others = entry.fingerprint
     if len(found.repeats) < len(others.counted):
