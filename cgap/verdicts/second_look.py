@@ -9,6 +9,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from math import prod
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,8 @@ from cgap.verdicts.rules import PARTIAL, Ruling
 from cgap.verdicts.scoring import Scorer
 
 WORTH_A_LOOK = 3.0
+# A copy's window is faint, so its bar is as low as rereading this share of strangers allows.
+NEEDLESS_LOOKS = 0.2
 # One window reaches about this among a million wrong shifts.
 WORTH_A_LOOK_AT_A_SHIFT = 5.5
 # Below this share of the expected score, no larger area would pass the same-model guard.
@@ -93,22 +96,22 @@ class SecondLook:
 
     def _whole_leads(self, size: Size, scorer: Scorer, cameras: Sequence[str]) -> Iterator[Lead]:
         fits = ((camera, whole_placements(size, self._size(camera))) for camera in cameras)
-        for camera, placements in islice((fit for fit in fits if fit[1]), CAMERAS_PER_SCALE_SEARCH):
-            place = scorer.catalogue.entries.index(self.frames.plans[camera][0])
-            for placement in placements:
-                # With an odd side, a turned photo's window lies a pixel off the fingerprint's.
-                if placement.scale != (1, 1) or size[0] % 2 or size[1] % 2:
-                    screened = screen_scale(
-                        scorer.photo, size, self.frames.frame(camera), placement
-                    )
-                elif prod(size) < WORTH_READING * scorer.photo.members[0].code.side ** 2:
-                    continue
-                else:
-                    screened = Screened(float(scorer.scores[place, placement.turn]), placement)
-                    if screened.score < HOPELESS_SHARE * scorer.expected_score(place):
-                        continue
-                if screened.score > WORTH_A_LOOK:
-                    yield Lead(camera, screened, TRIES)
+        chosen = islice((fit for fit in fits if fit[1]), CAMERAS_PER_SCALE_SEARCH)
+        tried = [(camera, placement) for camera, placements in chosen for placement in placements]
+        for camera, placement in tried:
+            bar = WORTH_A_LOOK
+            # With an odd side, a turned photo's window lies a pixel off the fingerprint's.
+            if placement.scale != (1, 1) or size[0] % 2 or size[1] % 2:
+                screened = screen_scale(scorer.photo, size, self.frames.frame(camera), placement)
+                bar = -NormalDist().inv_cdf(NEEDLESS_LOOKS / len(tried))
+            elif prod(size) < WORTH_READING * scorer.photo.members[0].code.side ** 2:
+                continue
+            else:
+                place = scorer.catalogue.entries.index(self.frames.plans[camera][0])
+                screened = Screened(float(scorer.scores[place, placement.turn]), placement)
+                bar = max(bar, HOPELESS_SHARE * scorer.expected_score(place))
+            if screened.score > bar:
+                yield Lead(camera, screened, TRIES)
 
     def _crop_sources(self, size: Size, cameras: Sequence[str], ruling: Ruling) -> list[str]:
         in_group = ruling.entry and len(ruling.entry.fingerprint.counted) >= OWN_SIZE_MEMBERS
