@@ -22,9 +22,8 @@ KNOWN_BANK, UNKNOWN_BANK = 20, 56
 def run_model(options: argparse.Namespace, seed: int) -> Counter:
     model, rng = CameraModel.random(seed, tuple(options.size)), np.random.default_rng(seed)
     bodies = model.body(0), model.body(1)
-    # Every fifth is a flat field, which gives a twin its best chance.
     files = [
-        Shot(bodies[n >= KNOWN_BANK], 100 * seed + n, flat=n % 5 == 0).jpeg()
+        Shot(bodies[n >= KNOWN_BANK], 100 * seed + n, flat=options.flats and n % 5 == 0).jpeg()
         for n in range(KNOWN_BANK + UNKNOWN_BANK)
     ]
     read = {hashlib.sha256(data).hexdigest(): data for data in files}.__getitem__
@@ -46,6 +45,10 @@ def run_model(options: argparse.Namespace, seed: int) -> Counter:
             findings, _ = triage_photos(pool, known, read=read)
             groups = [{f.group for f in part} - {""} for part in (findings[:own], findings[own:])]
             counts[strangers, "draws"] += 1
+            if any(f.camera for f in findings[own:]):
+                print(
+                    f"model {seed}: {shots} references, {own} own photos, {strangers} of the twin"
+                )
             counts[strangers, "false matches"] += sum(bool(f.camera) for f in findings[own:])
             counts[strangers, "mixed groups"] += len(groups[0] & groups[1])
             counts[strangers, "true matches"] += sum(bool(f.camera) for f in findings[:own])
@@ -59,6 +62,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=200)
     parser.add_argument("--models", type=int, default=4)
     parser.add_argument("--strangers", type=int, nargs="+", default=[1, 2, 50])
+    parser.add_argument("--flats", action="store_true", help="every fifth is a bright flat field")
     options = parser.parse_args()
     total: Counter = Counter()
     with ProcessPoolExecutor() as processes:

@@ -49,7 +49,7 @@ def place_photo(luma: np.ndarray, frame: Frame, placement: Placement) -> tuple[W
 def look(
     photo: Whole, frame: Frame, placement: Placement, least_strength: float = 0, kept: float = 1
 ) -> Look:
-    """`kept` is the share of the expected score that the photo's compression leaves."""
+    """`kept` scales the expected score, for the photo's compression or brightness."""
     height, width = photo.residual.shape
     seen = view(frame, placement, Box(0, 0, width, height))
     maps = _multiply(photo, seen)

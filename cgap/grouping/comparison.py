@@ -46,6 +46,7 @@ class Comparison:
     repeats: Sequence[Repeat] = ()
     score: float = 0.0
     expected: float = 0.0  # the score of a true pair of this brightness and texture
+    strength: float = 0.0  # as observed in this pair
     spread_score: float = 0.0  # as far as the parts of the window agree on it
     certainty: float = 0.0  # that `expected` is measured rather than assumed, from 0 to 1
     shared_detail: float = 0.0
@@ -132,6 +133,7 @@ def weigh(maps: CellMaps, strength: float, certainty: float) -> Comparison:
     return Comparison(
         score=float(products.sum() / deviation),
         expected=float(strength * unit.sum() / deviation),
+        strength=float(products.sum() / unit.sum()),
         spread_score=float(products.sum() / max(deviation, block_deviation)),
         certainty=certainty,
         shared_detail=patterns.leftover,

@@ -82,6 +82,10 @@ class Fingerprint:
         return max(member.code.cells for member in self.members)
 
     @cached
+    def response(self) -> float:
+        return sum(member.code.response for member in self.members) / len(self.members)
+
+    @cached
     def sums(self) -> Sums:
         empty = Sums(
             np.zeros((self.cells, TURNS, CELL_PIXELS), np.float32),

@@ -11,7 +11,7 @@ import numpy as np
 
 from cgap.grouping.comparison import PLAIN_MARGIN, Comparison, compare, plain_score
 from cgap.grouping.fingerprint import Fingerprint
-from cgap.grouping.membership import may_join
+from cgap.grouping.membership import CLEAR_SHARE, may_join
 from cgap.grouping.seeding import SEED_SCORE, grow_seeds
 from cgap.grouping.sum_cache import SumCache
 from cgap.grouping.takes import Repeat
@@ -46,9 +46,13 @@ class Linker:
         earlier = self.fingerprints
         self._held.update(dict.fromkeys(fresh))
         # Most photos join a group, and then need not meet the buffer.
-        changed = self._link_round(fresh, [held for held in earlier if len(held.members) > 1])
+        # A less clear link waits until they have met each other: they may be a second body's.
+        waiting: dict[Fingerprint, None] = {}
+        groups = [held for held in earlier if len(held.members) > 1]
+        changed = self._link_round(fresh, groups, waiting)
         left = [held for held in fresh if held in self._held]
         others = [held for held in earlier if len(held.members) == 1 and held in self._held]
+        others += [group for group in waiting if group in self._held]
         changed += self._link_round(left, others if settled else others + left)
         self._settle(changed)
         self._evict()
@@ -81,9 +85,12 @@ class Linker:
             changed = self._link_round(changed, self.fingerprints)
 
     def _link_round(
-        self, seekers: Sequence[Fingerprint], partners: Sequence[Fingerprint]
+        self,
+        seekers: Sequence[Fingerprint],
+        partners: Sequence[Fingerprint],
+        waiting: dict[Fingerprint, None] | None = None,
     ) -> list[Fingerprint]:
-        """Returns the fingerprints that it made."""
+        """Returns the fingerprints that it made. Given `waiting`, unclear links go there."""
         if not seekers or not partners:
             return []
         self.round += 1
@@ -103,17 +110,21 @@ class Linker:
             if first is second or (first, second, turn) in tried:
                 continue
             tried.add((first, second, turn))
-            for old, new, step in self._meet(first, second, turn):
+            for old, new, step in self._meet(first, second, turn, waiting):
                 successors[old] = new, step
                 self._drop(old)
                 self._held[new] = None
                 self._sums.use(new)
-                if new.members != second.members or second in made:
+                if new.members != second.members or second in made or second in (waiting or ()):
                     made.append(new)
         return list(dict.fromkeys(made))
 
     def _meet(
-        self, first: Fingerprint, second: Fingerprint, turn: int
+        self,
+        first: Fingerprint,
+        second: Fingerprint,
+        turn: int,
+        waiting: dict[Fingerprint, None] | None,
     ) -> list[tuple[Fingerprint, Fingerprint, int]]:
         """What replaces each of the two, if anything does."""
         self._sums.use(first, second)
@@ -122,7 +133,10 @@ class Linker:
             mask = to_cells(found.pattern)[..., 0]
             first_clean, second_clean = first.blanked(mask), second.blanked(turned(mask, -turn))
             return [(first, first_clean, 0), (second, second_clean, 0)]
-        if found.has_copy or may_join(first, second, found, self.threshold):
+        if waiting is not None and not found.has_copy and found.share < CLEAR_SHARE:
+            if found.links(self.threshold):
+                waiting.update(dict.fromkeys((first, second)))
+        elif found.has_copy or may_join(first, second, found, self.threshold):
             merged = merge(first, second, found, self.round)
             return [(first, merged, turn), (second, merged, 0)]
         return []

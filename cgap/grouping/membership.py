@@ -6,11 +6,16 @@ from cgap.grouping.fingerprint import MOST_MEMBERS, Fingerprint
 from cgap.grouping.support import assess_support
 
 ESTABLISHED_MEMBERS = 3
+MEMBER_SHARE = 0.5
 CLEAR_SHARE = 0.7
 
 
 def may_join(first: Fingerprint, second: Fingerprint, found: Comparison, threshold: float) -> bool:
     if found.parts is None or not found.links(threshold):
+        return False
+    # One photo of a second body would draw in the next, so a doubtful one is only matched.
+    is_lone = len(first.members) == 1 and not first.references
+    if is_lone and len(second.counted) > 1 and found.share < MEMBER_SHARE:
         return False
     if len(second.members) >= MOST_MEMBERS and not first.references:
         return True  # it is only counted

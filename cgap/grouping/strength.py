@@ -18,7 +18,15 @@ WEAKEST_STRENGTH = 0.02
 
 def expected_strength(*fingerprints: Fingerprint) -> tuple[float, float]:
     """The strength that their members show among themselves, and its certainty from 0 to 1."""
-    return blend(*(_own_strength(fingerprint) for fingerprint in fingerprints))
+    estimates = [_own_strength(fingerprint) for fingerprint in fingerprints]
+    strength, certainty = blend(*estimates)
+    if certainty:
+        # A photo that is brighter and smoother than those that gave the measure may do better
+        # than its energy says, and a second body's photo with it. None is expected to do worse.
+        responses = np.log([fingerprint.response for fingerprint in fingerprints])
+        measured_at = np.average(responses, weights=[weight for _, weight in estimates])
+        strength *= float(np.exp(certainty * max((responses - measured_at).sum(), 0)))
+    return strength, certainty
 
 
 def blend(*estimates: tuple[float, float]) -> tuple[float, float]:

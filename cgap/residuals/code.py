@@ -1,5 +1,6 @@
 """The compact form in which a residual is stored and compared."""
 
+import struct
 from dataclasses import dataclass, replace
 from functools import cache
 from math import erf
@@ -27,6 +28,7 @@ SCALE_CODES_PER_OCTAVE = 16
 UNIT_SCALE_CODE = 208
 SCALES = (2.0 ** ((np.arange(256) - UNIT_SCALE_CODE) / SCALE_CODES_PER_OCTAVE)).astype(np.float32)
 SCALES[0] = 0
+HEADER = struct.Struct("<HHd")
 FIELDS = ("levels", "scales", "sketch", "layout")
 
 
@@ -38,6 +40,7 @@ class Code:
     scales: np.ndarray
     sketch: np.ndarray  # 16 bits for "brighter", then 16 for "darker"
     layout: np.ndarray
+    response: float
 
     @property
     def cells(self) -> int:
@@ -71,7 +74,7 @@ class Code:
         return bits[:, :, 0] - bits[:, :, 1]
 
     def turned(self, turn: int) -> Self:
-        return type(self)(*(turned(getattr(self, name), turn) for name in FIELDS))
+        return replace(self, **{name: turned(getattr(self, name), turn) for name in FIELDS})
 
     def blanked(self, mask: np.ndarray) -> Self:
         """Without the residual of the cells in `mask`, (cells, 4), of this or a smaller window."""
@@ -80,16 +83,17 @@ class Code:
         return replace(self, scales=scales)
 
     def to_bytes(self) -> bytes:
-        header = np.array([self.side, self.bits], "<u2")
-        return b"".join(part.tobytes() for part in (header, *(getattr(self, f) for f in FIELDS)))
+        header = HEADER.pack(self.side, self.bits, self.response)
+        return b"".join([header, *(getattr(self, name).tobytes() for name in FIELDS)])
 
     @classmethod
     def from_bytes(cls, data: bytes | memoryview) -> Self:
-        side, bits = map(int, np.frombuffer(data, "<u2", 2))
+        side, bits, response = HEADER.unpack_from(data)
         cells = cell_count(side)
         ends = np.cumsum([CELL_PIXELS * bits // 8, 1, 4]) * cells * TURNS
-        parts = np.split(np.frombuffer(data, np.uint8, offset=4), ends)
-        return cls(*(part.reshape(cells, TURNS, -1) for part in parts))
+        parts = np.split(np.frombuffer(data, np.uint8, offset=HEADER.size), ends)
+        levels, scales, sketch, layout = (part.reshape(cells, TURNS, -1) for part in parts)
+        return cls(levels, scales, sketch, layout, response)
 
 
 def default_bits(pixels: int) -> int:
@@ -114,6 +118,7 @@ def assemble(scales: np.ndarray, steps: np.ndarray, content: Content, bits: int)
         scales=scales,
         sketch=np.packbits(visible).reshape(len(steps), TURNS, -1),
         layout=content.layout[..., None].view(np.uint8),
+        response=round(content.response, 1),
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from cgap.compiled import kernel
 from cgap.errors import NotAssessable
 from cgap.residuals.cells import CELL, to_cells
+from cgap.residuals.noise import BLACK_OFFSET, SHOULDER, VARIANCE_FLOOR
 
 SKETCH_STEP = 4
 SKETCH_SAMPLES = CELL // SKETCH_STEP
@@ -15,6 +16,8 @@ NEAR_BLACK, LEAST_LIT_SHARE = 12, 0.08
 MOST_FLAT_IN_CELL = 0.6
 # Rounding a smooth gradient to whole grey levels gives this much.
 LEAST_VARIANCE = 0.1
+# Below about this variance, rounding and JPEG take the fingerprint away with the noise.
+ROUNDED_AWAY = 0.5
 BUSY_VARIANCE = 30
 PLAIN_GROUND_SHARE = 0.35
 LEAST_NOISY_SHARE = 0.2
@@ -23,6 +26,7 @@ LEAST_NOISY_SHARE = 0.2
 class Content(NamedTuple):
     sketch: np.ndarray  # (cells, 4, 16) int8: the sign of visible detail at 4 px, else 0
     layout: np.ndarray  # (cells, 4) int8: whether a cell is brighter than its neighbours
+    response: float  # the fingerprint that a linear sensor would leave, per unit of energy
 
 
 def describe_content(luma: np.ndarray, variance: np.ndarray) -> Content:
@@ -33,7 +37,18 @@ def describe_content(luma: np.ndarray, variance: np.ndarray) -> Content:
     return Content(
         to_cells(_sketch(small, variance), SKETCH_SAMPLES),
         to_cells(_signs_of_detail(level, np.zeros_like(level)))[..., 0],
+        _response(level, variance),
     )
+
+
+def _response(level: np.ndarray, variance: np.ndarray) -> float:
+    """Highest for bright, smooth photos. It follows the weights of `noise`, cell by cell."""
+    headroom = 255 - level
+    weight = headroom / (headroom + SHOULDER) * np.sqrt(level + BLACK_OFFSET)
+    weight /= variance + VARIANCE_FLOOR
+    energy = weight * weight * variance
+    signal = weight * level * variance / (variance + ROUNDED_AWAY)
+    return float((energy * signal).sum() / np.square(energy).sum())
 
 
 def visible_detail(luma: np.ndarray, variance: np.ndarray) -> np.ndarray:

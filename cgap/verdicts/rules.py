@@ -46,8 +46,11 @@ def rule_on(scorer: Scorer) -> Ruling:
         for entry, found in signals.items()
         if found.links(threshold) and not _is_synthetic(photo, entry, found)
     }
-    best = max((found.share for found in linked.values()), default=0)
-    linked = {entry: found for entry, found in linked.items() if found.share * CLEAR_LEAD > best}
+    linked = {
+        entry: found
+        for entry, found in linked.items()
+        if not any(_outdoes(rival, found) for rival in linked.values())
+    }
     known = sorted((e for e in linked if e.claimants), key=lambda e: not e.fingerprint.cameras)
     if len({entry.fingerprint.cameras or entry.claimants for entry in known}) > 1:
         names = " and ".join(sorted({name for entry in known for name in entry.claimants}))
@@ -74,6 +77,12 @@ def rule_on(scorer: Scorer) -> Ruling:
         return Ruling("inconclusive", home, reason=doubts[0], is_open=is_open)
     passed = any(entry.claimants and found.score >= threshold for entry, found in signals.items())
     return Ruling("no_match", home, reason=OTHER_BODY if passed else "", is_open=is_open)
+
+
+def _outdoes(rival: Comparison, found: Comparison) -> bool:
+    # A link to a single reference rests on an assumed strength, and yields to a measured one.
+    is_surer = not found.certainty and rival.certainty > 0 and rival.strength > found.strength
+    return is_surer or rival.share > CLEAR_LEAD * found.share
 
 
 def _copied_reference(found: Comparison) -> str:

@@ -20,6 +20,7 @@ from cgap.frames.frame import Size
 from cgap.frames.looks import look, place_photo
 from cgap.frames.placement import Placement, crop_turns, shift_count, whole_placements
 from cgap.frames.screening import Screened, screen_scale, screen_shifts
+from cgap.grouping.fingerprint import Fingerprint
 from cgap.grouping.strength import expected_strength
 from cgap.grouping.support import assess_support
 from cgap.grouping.takes import COPY_RESIDUAL
@@ -138,10 +139,16 @@ class SecondLook:
             return None
         luma, survival = self.read(photo)
         # A photo that has a group of its own is as strong as that group.
-        strength = expected_strength(ruling.entry.fingerprint)[0] if ruling.entry else 0.0
+        strength = (
+            expected_strength(scorer.photo, home.fingerprint)[0] if (home := ruling.entry) else 0.0
+        )
         matches = {}
         for lead in sorted(leads, key=lambda lead: -lead.screened.score)[:MOST_LOOKS]:
-            kept = survival if lead.screened.placement.scale[0] < 1 else 1.0
+            kept = survival
+            if lead.screened.placement.scale[0] >= 1:
+                references = Fingerprint(self.frames.plans[lead.camera][0].fingerprint.references)
+                # As for windows, a brighter, smoother photo must do better.
+                kept = max(scorer.photo.response / references.response, 1)
             threshold = scorer.catalogue.thresholds.for_tries(lead.tries)
             if lead.camera not in matches and (
                 placed := self._look(luma, lead, strength, kept, threshold)

@@ -41,3 +41,14 @@ def test_two_known_bodies_each_get_their_own_photos():
     pool = [photo(5, 100 + 50 * body + n, body=body) for body in (0, 1) for n in range(6)]
     findings, _ = triage_photos(pool, known(3) + second)
     assert [f.camera for f in findings] == ["5.0"] * 6 + ["5.1"] * 6
+
+
+@pytest.mark.parametrize("flat_references", [True, False])
+@pytest.mark.parametrize("references", [1, 2, 4])
+def test_bright_flat_fields_of_the_unknown_body_do_not_start_an_avalanche(
+    references, flat_references
+):
+    twins = [photo(0, 300 + n, body=1, flat=n % 3 == 0) for n in range(24)]
+    own = [("0.0", photo(0, n, reference=True, flat=flat_references)) for n in range(references)]
+    findings, _ = triage_photos(twins, own)
+    assert all(finding.verdict != "match" for finding in findings)
