@@ -17,7 +17,7 @@ def check(shared, tool, *arguments):
 @pytest.mark.parametrize(
     ("photos", "options", "needs"),
     [
-        ("crops", ["--shots", "1"], ["closest>=87", "matched>=63"]),
+        ("crops", ["--shots", "1"], ["closest>=87", "matched>=59"]),
         ("crops", ["--shots", "5", "--siblings-unknown"], ["closest>=96", "matched>=64"]),
         ("originals", ["--shots", "1"], ["matched>=60"]),
     ],

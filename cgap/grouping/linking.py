@@ -11,12 +11,13 @@ import numpy as np
 
 from cgap.grouping.comparison import PLAIN_MARGIN, Comparison, compare, plain_score
 from cgap.grouping.fingerprint import Fingerprint
-from cgap.grouping.membership import CLEAR_SHARE, may_join
+from cgap.grouping.membership import CLEAR_SHARE, is_established, may_join
 from cgap.grouping.seeding import SEED_SCORE, grow_seeds
 from cgap.grouping.sum_cache import SumCache
 from cgap.grouping.takes import Repeat
+from cgap.grouping.thresholds import threshold_for
 from cgap.index.search import rough_scores, shortlist
-from cgap.residuals.cells import to_cells, turned
+from cgap.residuals.cells import TURNS, to_cells, turned
 
 MOST_UNLINKED = 1024
 MOST_GROUPS = 1024
@@ -72,6 +73,17 @@ class Linker:
             for trial in trials
         ]
         self.exchange([single for trial in trials for single in trial.turns], groups)
+
+    def link_references(self, false_match_rate: float) -> None:
+        """Few references meet few groups, so the same rate allows a lower threshold here."""
+        holders = [held for held in self._held if held.references]
+        groups = [held for held in self._held if is_established(held) and not held.references]
+        if holders and groups:
+            usual, comparisons = self.threshold, len(holders) * len(groups) * TURNS
+            self.threshold = min(usual, threshold_for(max(comparisons, 1000), false_match_rate))
+            named = self._link_round(holders, groups)
+            self.threshold = usual
+            self._settle(named)
 
     def exchange(self, old: Iterable[Fingerprint], new: Sequence[Fingerprint]) -> None:
         """Put `new` in the place of `old`, and link what that makes possible."""

@@ -10,6 +10,10 @@ MEMBER_SHARE = 0.5
 CLEAR_SHARE = 0.7
 
 
+def is_established(group: Fingerprint) -> bool:
+    return len(group.counted) >= ESTABLISHED_MEMBERS
+
+
 def may_join(first: Fingerprint, second: Fingerprint, found: Comparison, threshold: float) -> bool:
     if found.parts is None or not found.links(threshold):
         return False
@@ -19,10 +23,11 @@ def may_join(first: Fingerprint, second: Fingerprint, found: Comparison, thresho
         return False
     if len(second.members) >= MOST_MEMBERS and not first.references:
         return True  # it is only counted
-    # A collage would bring another camera's noise along.
-    if assess_support(found.parts).is_partial:
+    # A collage would bring another camera's noise along; a reference is in its fingerprint anyway.
+    is_naming = len(second.members) == len(second.references) == 1 and is_established(first)
+    if not is_naming and assess_support(found.parts).is_partial:
         return False
     # A pattern that gave this much would show in the fingerprint's own echoes, checked later.
-    if len(second.counted) >= ESTABLISHED_MEMBERS and found.share >= CLEAR_SHARE:
+    if is_established(second) and found.share >= CLEAR_SHARE:
         return True
     return bool(found.repeats) or echo_share(first, second, found.turn) <= SYNTHETIC_SHARE_OF_A_LINK

@@ -40,14 +40,17 @@ class Thresholds:
             )
         matches = photos * cameras * TURNS
         links = max(photos * min(photos // 2, partners) * TURNS, matches)
-        match, link = (threshold(count, false_match_rate) for count in (matches, links))
+        match, link = (
+            threshold_for(max(count, FEWEST_COMPARISONS), false_match_rate)
+            for count in (matches, links)
+        )
         return cls(match, link, false_match_rate, matches, links)
 
     def for_tries(self, tries: int) -> float:
         """The match threshold where each comparison is the best of `tries` scales or shifts."""
         comparisons = max(self.match_comparisons, FEWEST_COMPARISONS) * tries
-        return threshold(comparisons, self.false_match_rate)
+        return threshold_for(comparisons, self.false_match_rate)
 
 
-def threshold(comparisons: float, rate: float) -> float:
-    return -TAIL_ALLOWANCE * NormalDist().inv_cdf(rate / max(comparisons, FEWEST_COMPARISONS))
+def threshold_for(comparisons: float, rate: float) -> float:
+    return -TAIL_ALLOWANCE * NormalDist().inv_cdf(rate / comparisons)

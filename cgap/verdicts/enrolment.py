@@ -51,6 +51,7 @@ def start_linker(known: Known, thresholds: Thresholds) -> Linker:
 
 def build_catalogue(linker: Linker, known: Known, thresholds: Thresholds) -> Catalogue:
     """Name the groups of a linker that has seen the references and the pool."""
+    linker.link_references(thresholds.false_match_rate / 2)
     confirmed = {
         (member.camera, member.path)
         for held in linker.fingerprints

@@ -50,6 +50,8 @@ spec:
                 - name: RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH
                   value: cgap_serve.door.middleware
                 - {name: RAY_SERVE_ENABLE_HA_PROXY, value: "0"}
+                - {name: RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S, value: "120"}
+                - {name: RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S, value: "60"}
                 - {name: RAY_SERVE_ENABLE_DIRECT_INGRESS, value: "0"}
                 - {name: RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD, value: "0"}
                 - {name: RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP, value: "0"}
