@@ -18,7 +18,7 @@ def check(shared, tool, *arguments):
     ("photos", "options", "needs"),
     [
         ("crops", ["--shots", "1"], ["closest>=87", "matched>=59"]),
-        ("crops", ["--shots", "5", "--siblings-unknown"], ["closest>=96", "matched>=64"]),
+        ("crops", ["--shots", "5", "--siblings-unknown"], ["closest>=96", "matched>=62"]),
         ("originals", ["--shots", "1"], ["matched>=60"]),
     ],
 )

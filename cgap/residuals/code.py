@@ -74,7 +74,8 @@ class Code:
         return bits[:, :, 0] - bits[:, :, 1]
 
     def turned(self, turn: int) -> Self:
-        return replace(self, **{name: turned(getattr(self, name), turn) for name in FIELDS})
+        levels, scales, sketch, layout = (turned(getattr(self, name), turn) for name in FIELDS)
+        return type(self)(levels, scales, sketch, layout, self.response)
 
     def blanked(self, mask: np.ndarray) -> Self:
         """Without the residual of the cells in `mask`, (cells, 4), of this or a smaller window."""

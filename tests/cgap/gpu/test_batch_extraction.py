@@ -14,6 +14,7 @@ from cgap.gpu.extraction import measure_batch
 from cgap.pipeline import triage_photos
 from cgap.reading.decoding import read_window
 from cgap.reading.window import SIDES
+from cgap.residuals.code import FIELDS
 from cgap.residuals.photo import measure
 from simulated import jpeg, photo, picture, saved
 
@@ -81,8 +82,9 @@ def assert_as_on_the_cpu(files, device):
             continue
         # nvJPEG's inverse transform rounds differently.
         changed, distance = (0.005, 0.005) if device == "cpu" else (0.5, 0.1)
-        for name, wanted in vars(expected.code).items():
-            part = getattr(found.code, name)
+        assert found.code.response == pytest.approx(expected.code.response, rel=distance)
+        for name in FIELDS:
+            part, wanted = getattr(found.code, name), getattr(expected.code, name)
             assert (part.shape, part.dtype) == (wanted.shape, wanted.dtype)
             assert np.mean(part != wanted) < changed, (path, name)
         assert np.unpackbits(found.code.signs() ^ expected.code.signs()).mean() < changed / 10
