@@ -31,7 +31,8 @@ class Look(NamedTuple):
         return found.masked > 0.3 or found.rests_on_content or found.share > COPY_SHARE
 
     def links(self, threshold: float) -> bool:
-        if self.repeats_a_reference or not self.found.links(threshold):
+        found = self.found
+        if self.repeats_a_reference or not (found.links(threshold) and found.may_name_a_camera):
             return False
         return strongest_echo(self.photo, self.frame) <= SYNTHETIC_SHARE_OF_A_LINK
 

@@ -18,6 +18,7 @@ SAME_MODEL_SHARE = 0.15
 LEAST_SHARE = 0.35
 # ...and this many standard deviations more than a second body would.
 ABOVE_SAME_MODEL = 4.25
+LEAST_UNMEASURED_SHARE = 0.55
 # A score contradicts a link when it falls this many standard deviations short of a true pair's.
 SHORTFALL = 4.5
 MOST_LEFTOVER = 4.0
@@ -74,6 +75,11 @@ class Comparison:
     @property
     def rests_on_content(self) -> bool:
         return self.shared_detail > max(MOST_LEFTOVER, self.score / 2)
+
+    @property
+    def may_name_a_camera(self) -> bool:
+        """With no measure of a camera's strength, its twin may be the strongest there is."""
+        return self.certainty > 0 or self.share >= LEAST_UNMEASURED_SHARE
 
     def links(self, threshold: float) -> bool:
         """Whether both come from one sensor."""

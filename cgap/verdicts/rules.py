@@ -44,7 +44,9 @@ def rule_on(scorer: Scorer) -> Ruling:
     linked = {
         entry: found
         for entry, found in signals.items()
-        if found.links(threshold) and not _is_synthetic(photo, entry, found)
+        if found.links(threshold)
+        and (found.may_name_a_camera or not entry.claimants)
+        and not _is_synthetic(photo, entry, found)
     }
     linked = {
         entry: found
@@ -148,7 +150,7 @@ def _doubt(entry: Entry, found: Comparison, threshold: float, *, has_home: bool)
     """Why a signal from a known camera is no match, or nothing if it needs no second look."""
     name = " and ".join(entry.claimants)
     support = assess_support(found.parts) if found.parts else None
-    if found.links(threshold):
+    if found.links(threshold) and found.may_name_a_camera:
         return "" if has_home else SYNTHETIC.format(name)
     if (
         support
@@ -161,6 +163,11 @@ def _doubt(entry: Entry, found: Comparison, threshold: float, *, has_home: bool)
         return ""
     if entry.synthetic and found.score >= threshold:
         return SYNTHETIC.format(name)
+    if found.score >= threshold and not found.may_name_a_camera:
+        return (
+            f"too faint to tell {name} from a second body of its model, with only one other photo "
+            "to go by; add references"
+        )
     if found.has_copy:
         return f"grouped with {name}, but its own score is too low for a match"
     if found.repeats:
