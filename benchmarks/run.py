@@ -73,7 +73,7 @@ def timings(feature: str, work: Path, files: list[Path], known: Path) -> Iterato
         options = ["--shots", 1, "--draws", 1, "--method", "default", "--out", fresh(out)]
         title = f"1 draw of {len(files[:400])} photos"
         yield f"command, {title}", partial(command, "evaluate", dataset, *options)
-        call = partial(cgap_jobs.evaluate, dataset, fresh(out), options={"shots": 1, "seeds": 0})
+        call = partial(cgap_jobs.evaluate, dataset, fresh(out), options={"shots": 1, "seeds": [0]})
         yield f"Python, {title}", call
     elif feature == "endpoint":
         with running_server(case) as (_, address):
