@@ -6,11 +6,14 @@ unknown one, from a bank of photos for each of several models.
 
 import argparse
 import hashlib
+import io
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from PIL import Image
 
 from cgap.pipeline import triage_photos
 from cgap.residuals.photo import measure
@@ -19,15 +22,26 @@ from cgap.simulation.camera import CameraModel, Shot
 KNOWN_BANK, UNKNOWN_BANK = 20, 56
 
 
+def saved_again(data: bytes, quality: int | None, scale: float) -> bytes:
+    if not quality:
+        return data
+    image = Image.open(io.BytesIO(data))
+    size = [round(length * scale) for length in image.size]
+    image.resize(size, Image.Resampling.LANCZOS).save(copy := io.BytesIO(), "JPEG", quality=quality)
+    return copy.getvalue()
+
+
 def run_model(options: argparse.Namespace, seed: int) -> Counter:
     model, rng = CameraModel.random(seed, tuple(options.size)), np.random.default_rng(seed)
+    model = replace(model, quality=options.camera_quality or model.quality)
     bodies = model.body(0), model.body(1)
     files = [
         Shot(bodies[n >= KNOWN_BANK], 100 * seed + n, flat=options.flats and n % 5 == 0).jpeg()
         for n in range(KNOWN_BANK + UNKNOWN_BANK)
     ]
-    read = {hashlib.sha256(data).hexdigest(): data for data in files}.__getitem__
-    photos = [measure(data, str(n)) for n, data in enumerate(files)]
+    copies = [saved_again(data, options.quality, options.scale) for data in files]
+    read = {hashlib.sha256(data).hexdigest(): data for data in files + copies}.__getitem__
+    photos = [measure(data, str(n)) for n, data in enumerate(copies)]
     references = [
         measure(data, f"r{n}", reference=True) for n, data in enumerate(files[:KNOWN_BANK])
     ]
@@ -63,6 +77,9 @@ def main() -> None:
     parser.add_argument("--models", type=int, default=4)
     parser.add_argument("--strangers", type=int, nargs="+", default=[1, 2, 50])
     parser.add_argument("--flats", action="store_true", help="every fifth is a bright flat field")
+    parser.add_argument("--quality", type=int, help="the pool's photos are saved again at this")
+    parser.add_argument("--scale", type=float, default=1, help="and shrunk to this first")
+    parser.add_argument("--camera-quality", type=int, help="of the cameras' own JPEGs")
     options = parser.parse_args()
     total: Counter = Counter()
     with ProcessPoolExecutor() as processes:

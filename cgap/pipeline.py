@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from cgap.defaults import CROP_BUDGET
+from cgap.reading.decoding import read_luma
 from cgap.residuals.photo import Photo
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.enrolment import (
@@ -15,7 +16,7 @@ from cgap.verdicts.enrolment import (
 from cgap.verdicts.findings import Finding, judge
 from cgap.verdicts.frame_library import FrameLibrary
 from cgap.verdicts.resized_references import mark_resized
-from cgap.verdicts.second_look import SecondLook, read_whole, sizes_within_budget
+from cgap.verdicts.second_look import SecondLook, sizes_within_budget
 
 
 def triage_photos(
@@ -39,4 +40,4 @@ def second_look_at(
     pool: Sequence[Photo], catalogue: Catalogue, read: Callable[[str], bytes]
 ) -> SecondLook:
     sizes = sizes_within_budget([(p.width, p.height) for p in pool if p.code], CROP_BUDGET)
-    return SecondLook(FrameLibrary(catalogue, read), lambda p: read_whole(read(p.sha256)), sizes)
+    return SecondLook(FrameLibrary(catalogue, read), lambda p: read_luma(read(p.sha256)), sizes)

@@ -61,9 +61,7 @@ class Frame:
 
 def build_frame(plan: FramePlan, read: Callable[[str], bytes]) -> Frame:
     """`read` gives a reference's bytes by hash. The frame is blank if they do not agree."""
-    wholes = [
-        measure_whole(np.rot90(read_luma(read(sha256)), -turn)) for sha256, turn in plan.references
-    ]
+    wholes = [measure_whole(read_luma(read(sha256)), turn) for sha256, turn in plan.references]
     energies = [cell_energy(whole.residual) for whole in wholes]
     residual = np.zeros_like(wholes[0].residual)
     sketch, signal, squares = np.zeros_like(wholes[0].sketch), np.zeros_like(energies[0]), 0.0

@@ -6,11 +6,13 @@ import numpy as np
 from PIL import Image
 
 from cgap.frames.frame import Frame
-from cgap.frames.placement import Placement, View, view
+from cgap.frames.placement import Placement, View, upright, view
 from cgap.frames.whole import Whole, cell_energy, cell_sums, measure_whole
 from cgap.grouping.comparison import Comparison, weigh
 from cgap.grouping.echoes import SYNTHETIC_SHARE_OF_A_LINK, strongest_echo
 from cgap.grouping.patterns import CellMaps
+from cgap.grouping.strength import Strength
+from cgap.grouping.thresholds import LOWEST_THRESHOLD
 from cgap.reading.window import Box
 from cgap.residuals.cells import CELL, CELL_PIXELS
 from cgap.residuals.content import SKETCH_SAMPLES
@@ -30,31 +32,36 @@ class Look(NamedTuple):
         found = self.found
         return found.masked > 0.3 or found.rests_on_content or found.share > COPY_SHARE
 
-    def links(self, threshold: float) -> bool:
+    def reach(self) -> float:
+        """The highest threshold at which the photo links; 0 if it does so at none."""
         found = self.found
-        if self.repeats_a_reference or not (found.links(threshold) and found.may_name_a_camera):
-            return False
-        return strongest_echo(self.photo, self.frame) <= SYNTHETIC_SHARE_OF_A_LINK
+        if self.repeats_a_reference or not (
+            found.links(LOWEST_THRESHOLD) and found.may_name_a_camera
+        ):
+            return 0.0
+        is_synthetic = strongest_echo(self.photo, self.frame) > SYNTHETIC_SHARE_OF_A_LINK
+        return 0.0 if is_synthetic else found.reach
 
 
 def place_photo(luma: np.ndarray, frame: Frame, placement: Placement) -> tuple[Whole, Placement]:
     """The photo measured upright and cut to whole cells; an enlarged one is first shrunk back."""
-    luma = np.rot90(luma, -placement.turn)
     if placement.scale[0] > 1:
-        luma = np.asarray(Image.fromarray(luma).resize(frame.size, Image.Resampling.LANCZOS))
+        size = upright(frame.size, placement.turn)
+        luma = np.asarray(Image.fromarray(luma).resize(size, Image.Resampling.LANCZOS))
         placement = Placement(placement.turn)
-    height, width = (length // CELL * CELL for length in luma.shape)
-    return measure_whole(luma[:height, :width]), placement
+    whole = measure_whole(luma, placement.turn, placement.scale[0])
+    width, height = upright((luma.shape[1], luma.shape[0]), placement.turn)
+    return whole.cut(height // CELL * CELL, width // CELL * CELL), placement
 
 
 def look(
-    photo: Whole, frame: Frame, placement: Placement, least_strength: float = 0, kept: float = 1
+    photo: Whole, frame: Frame, placement: Placement, strength: Strength | None = None
 ) -> Look:
-    """`kept` scales the expected score, for the photo's compression or brightness."""
+    """`strength` is what to expect of a true photo, if not the frame's own."""
     height, width = photo.residual.shape
     seen = view(frame, placement, Box(0, 0, width, height))
     maps = _multiply(photo, seen)
-    found = weigh(maps, kept * max(frame.strength, least_strength), frame.certainty)
+    found = weigh(maps, *strength or (frame.strength, frame.certainty))
     energy = float(cell_energy(photo.residual).sum()) * float(cell_energy(seen.residual).sum())
     correlation = float(maps.products.sum()) / CELL_PIXELS / (energy**0.5 + 1e-20)
     return Look(found, correlation, photo.residual, seen.residual)

@@ -67,24 +67,12 @@ def view(frame: Frame, placement: Placement, box: Box) -> View:
         # Shrinking averages part of the pattern away, in the copy as in the frame.
         sample = source[::7].astype(np.float32)
         kept = float(np.square(residual[::7]).mean() / (np.square(sample).mean() + 1e-20))
-        if placement.scale[0] < 1:
-            residual = _soften(residual)
     residual *= np.float32(frame.unit)
     return View(
         residual,
         _resample(frame.sketch, area, size, SKETCH_STEP, Image.Resampling.NEAREST),
         _resample(frame.signal, area, size, CELL, Image.Resampling.BILINEAR) * np.float32(kept),
     )
-
-
-def _soften(residual: np.ndarray) -> np.ndarray:
-    """A shrunk copy keeps least of the pattern at its finest frequencies, so they count less."""
-    soft = residual
-    for _ in range(2):
-        padded = np.pad(soft, [(1, 1), (0, 0)], "reflect")
-        soft = (3 * soft + padded[:-2] + padded[2:]).T
-    soft *= residual[::7].std() / (soft[::7].std() + np.float32(1e-20))
-    return np.ascontiguousarray(soft)
 
 
 def _resample(

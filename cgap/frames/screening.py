@@ -53,4 +53,16 @@ def _central_view(
     frame: Frame, box: Box, scale: tuple[float, float]
 ) -> tuple[np.ndarray, np.ndarray]:
     residual = view(frame, Placement(0, scale), box).residual
+    if scale[0] < 1:
+        residual = _soften(residual)
     return to_cells(residual, CELL), to_cells(cell_energy(residual))[..., 0]
+
+
+def _soften(residual: np.ndarray) -> np.ndarray:
+    """A shrunk copy keeps least of the pattern at its finest frequencies, so they count less."""
+    soft = residual
+    for _ in range(2):
+        padded = np.pad(soft, [(1, 1), (0, 0)], "reflect")
+        soft = (3 * soft + padded[:-2] + padded[2:]).T
+    soft *= residual[::7].std() / (soft[::7].std() + np.float32(1e-20))
+    return np.ascontiguousarray(soft)

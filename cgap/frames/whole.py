@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgap.reading.window import SIDES
+from cgap.frames.shrunk import fitted_to_blocks, gain_from_shrinking
+from cgap.reading.window import SIDES, centre_box
 from cgap.residuals.cells import CELL, CELL_PIXELS
+from cgap.residuals.compression import BLOCK, coefficient_sizes, retention, typical_step
 from cgap.residuals.content import SKETCH_STEP, visible_detail
 from cgap.residuals.noise import split_noise
 from cgap.residuals.residual import noise_residual
+from cgap.residuals.traces import central_area
 
 LARGEST_TILE = 512
 # Small tiles cost more calls and more border; this many pixels a side stands for both.
@@ -22,8 +25,14 @@ class Whole(NamedTuple):
     residual: np.ndarray  # float32, one value a pixel
     sketch: np.ndarray  # one value for 4 x 4 px
 
+    def cut(self, height: int, width: int) -> "Whole":
+        sketch = self.sketch[: height // SKETCH_STEP, : width // SKETCH_STEP]
+        return Whole(np.ascontiguousarray(self.residual[:height, :width]), sketch)
 
-def measure_whole(luma: np.ndarray) -> Whole:
+
+def measure_whole(stored: np.ndarray, turn: int = 0, scale: float = 1) -> Whole:
+    """Upright, for luma that was shrunk to `scale` and stored after `turn` quarter turns."""
+    luma = np.rot90(stored, -turn)
     height, width = luma.shape
     padded = np.pad(luma, [(0, -height % CELL), (0, -width % CELL)], "reflect")
     side = _cheapest_tile(padded.shape)
@@ -37,7 +46,19 @@ def measure_whole(luma: np.ndarray) -> Whole:
             sketch[row : row + size, column : column + size] = visible_detail(tile, noise.variance)
             residual[top : top + side, left : left + side] = noise_residual(noise)[0]
     residual[height:] = residual[:, width:] = 0
+    step = _typical_step(stored)
+    if scale < 1:
+        # The block grid starts in the stored photo's first corner, wherever the turn took that.
+        corner = height % BLOCK * (turn in (2, 3)), width % BLOCK * (turn in (1, 2))
+        residual[:height, :width] = fitted_to_blocks(residual[:height, :width], luma, corner)
+    residual *= np.float32(retention(step) * gain_from_shrinking(scale, step))
     return Whole(residual, sketch)
+
+
+def _typical_step(stored: np.ndarray) -> float:
+    """From the same area as for a window, so that the two agree."""
+    box = centre_box(*stored.shape[::-1])
+    return typical_step(coefficient_sizes(stored[box.top :, box.left :][central_area(box)].copy()))
 
 
 def _cheapest_tile(shape: tuple[int, ...]) -> int:

@@ -20,8 +20,7 @@ from cgap.gpu.transfer import stack_on_device, to_host, wait_for
 from cgap.reading.decoding import Window, read_window
 from cgap.residuals.code import assemble, default_bits
 from cgap.residuals.content import describe_content
-from cgap.residuals.photo import Photo, failed, measure
-from cgap.residuals.traces import processing_traces
+from cgap.residuals.photo import Photo, failed, finished, measure
 
 Item = TypeVar("Item")
 
@@ -133,9 +132,7 @@ def _finish(path: str, sha256: str, window: Window, maps: _Filtered) -> Photo:
     except NotAssessable as error:
         return failed(path, sha256, error)
     code = assemble(maps.scales.copy(), maps.steps, content, maps.bits)
-    traces = processing_traces(window, maps.variance, maps.bands)
-    size = window.width, window.height
-    return Photo(path, sha256, *size, code, traces, exif_model=window.exif_model)
+    return finished(path, sha256, window, code, maps.variance, maps.bands)
 
 
 @cache

@@ -14,6 +14,8 @@ from cgap.gpu.faults import reporting, unusable
 
 # FAISS reserves 1.5 GiB by default, and several workers may share one GPU.
 SCRATCH_BYTES = 256 << 20
+# Long rows are compared a slab at a time, so that one side stays in the CPU's cache.
+SLAB_BYTES = 2048
 TRIAL_SECONDS = 300
 TRIAL_BYTES = 32 << 10
 # FAISS's GPU resources serve one thread at a time, even across indexes.
@@ -24,7 +26,13 @@ Agreements = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def on_cpu(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """(left, right) int32: equal minus unequal bits, between rows of packed bits."""
-    return _scan(faiss.IndexBinaryFlat(left.shape[1] * 8), left, right).T
+    unequal, part = np.zeros((2, len(left), len(right)), np.int32)
+    for start in range(0, left.shape[1], SLAB_BYTES):
+        a, b = (np.ascontiguousarray(rows[:, start : start + SLAB_BYTES]) for rows in (left, right))
+        pointers = faiss.swig_ptr(a), faiss.swig_ptr(b)
+        faiss.hammings(*pointers, len(a), len(b), a.shape[1], faiss.swig_ptr(part))  # type: ignore[attr-defined]
+        unequal += part
+    return left.shape[1] * 8 - 2 * unequal
 
 
 def on_gpu(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -33,7 +41,12 @@ def on_gpu(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     if len(left) < len(right):
         return on_gpu(right, left).T
     with _LOCK, reporting("FAISS"):
-        return _scan(faiss.GpuIndexBinaryFlat(_resources(), left.shape[1] * 8), right, left)
+        index = faiss.GpuIndexBinaryFlat(_resources(), left.shape[1] * 8)
+        index.add(right)
+        nearest_first, rows = index.search(left, len(right))
+    unequal = np.empty_like(nearest_first)
+    np.put_along_axis(unequal, rows, nearest_first, axis=1)
+    return left.shape[1] * 8 - 2 * unequal
 
 
 def require_working_gpu() -> None:
@@ -68,15 +81,6 @@ def _resources() -> Any:
     resources = faiss.StandardGpuResources()
     resources.setTempMemory(SCRATCH_BYTES)
     return resources
-
-
-def _scan(index: Any, stored: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    """(queries, stored)."""
-    index.add(stored)
-    nearest_first, rows = index.search(queries, len(stored))
-    distances = np.empty_like(nearest_first)
-    np.put_along_axis(distances, rows, nearest_first, axis=1)
-    return stored.shape[1] * 8 - 2 * distances
 
 
 if __name__ == "__main__" and faiss.get_num_gpus():

@@ -14,7 +14,8 @@ from torch.nn.functional import pad
 
 from cgap.gpu.transfer import to_host, wait_for
 from cgap.residuals.cells import CELL, cell_order
-from cgap.residuals.code import SCALE_CODES_PER_OCTAVE, STEPS, UNIT_SCALE_CODE
+from cgap.residuals.code import SCALE_CODES_PER_OCTAVE, UNIT_SCALE_CODE
+from cgap.residuals.levels import STEPS
 from cgap.residuals.noise import BLACK_OFFSET, FLAT_VARIANCE, GAIN, SHOULDER, VARIANCE_FLOOR
 from cgap.residuals.periodic import Period, find_period
 from cgap.residuals.residual import (

@@ -8,8 +8,9 @@ import numpy as np
 
 from cgap.grouping.fingerprint import Fingerprint, cell_products, in_frame
 from cgap.grouping.patterns import CellMaps, find_patterns
-from cgap.grouping.strength import NULL_VARIANCE, expected_strength
+from cgap.grouping.strength import expected_strength
 from cgap.grouping.takes import Repeat, find_repeats
+from cgap.index.rescoring import standard_score
 from cgap.residuals.cells import CELL_PIXELS, block_sums, to_square
 
 # Two bodies of one model share about this much of their pattern.
@@ -26,6 +27,7 @@ MOST_LEFTOVER = 4.0
 PLAIN_MARGIN = 0.8
 PARTS = 4
 SPREAD_BLOCKS = 8
+LEAST_SPREAD = 0.8
 
 
 class Evidence(NamedTuple):
@@ -68,9 +70,11 @@ class Comparison:
         margin = self.score - SAME_MODEL_SHARE * self.expected
         return self.share >= LEAST_SHARE and margin >= ABOVE_SAME_MODEL
 
-    def is_spread(self, threshold: float) -> bool:
+    @property
+    def reach(self) -> float:
+        """The highest threshold that its score passes, also as spread over the window."""
         # A fingerprint covers the frame; what only some blocks show is something in the picture.
-        return self.spread_score >= 0.8 * threshold
+        return min(self.score, self.spread_score / LEAST_SPREAD)
 
     @property
     def rests_on_content(self) -> bool:
@@ -83,12 +87,7 @@ class Comparison:
 
     def links(self, threshold: float) -> bool:
         """Whether both come from one sensor."""
-        return (
-            self.score >= threshold
-            and self.beyond_same_model
-            and self.is_spread(threshold)
-            and not self.rests_on_content
-        )
+        return self.reach >= threshold and self.beyond_same_model and not self.rests_on_content
 
 
 def contradicts(score: np.ndarray | float, expected: np.ndarray | float) -> np.ndarray:
@@ -97,9 +96,7 @@ def contradicts(score: np.ndarray | float, expected: np.ndarray | float) -> np.n
 
 def plain_score(first: Fingerprint, second: Fingerprint, turn: int) -> float:
     """The exact correlation in standard deviations, before any rule is applied."""
-    products = cell_products(first.sums.residual, second.sums.residual, turn)
-    variance = _paired(first.energy, second.energy, turn).sum() * NULL_VARIANCE
-    return float(products.sum() / np.sqrt(variance + 1e-20))
+    return standard_score(first.products(second, turn), first.energy, second.energy, turn)
 
 
 def compare(first: Fingerprint, second: Fingerprint, turn: int) -> Comparison:
@@ -113,10 +110,10 @@ def compare(first: Fingerprint, second: Fingerprint, turn: int) -> Comparison:
         else:
             return Comparison(turn, repeats)
     cells = min(first.cells, second.cells)
-    a, b = first.sums.sketch[:cells], second.sums.sketch[:cells]
+    a, b = first.sketch[:cells], second.sketch[:cells]
     per_cell = (
-        cell_products(first.sums.residual, second.sums.residual, turn),
-        _paired(first.sums.signal, second.sums.signal, turn),
+        first.products(second, turn),
+        _paired(first.signal, second.signal, turn),
         _paired(first.energy, second.energy, turn),
         cell_products(a, b, turn),
         cell_products(a * a, b * b, turn),

@@ -1,6 +1,5 @@
 """A fingerprint is the sum of its members' residuals; a single photo is the smallest one."""
 
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -10,7 +9,7 @@ import numpy as np
 from cgap.caching import cached
 from cgap.compiled import kernel
 from cgap.residuals.cells import CELL_PIXELS, TURNS, turned
-from cgap.residuals.code import Code
+from cgap.residuals.code import Code, fill_blanks
 from cgap.residuals.content import SKETCH_SAMPLES
 from cgap.residuals.photo import Photo
 
@@ -96,27 +95,49 @@ class Fingerprint:
         return _accumulate(empty, self.counted, 1)
 
     @cached
+    def lone_code(self) -> Code | None:
+        """Where one code is the whole fingerprint, it is compared without being decoded."""
+        code = self.counted[0].code if len(self.counted) == 1 else None
+        return code if code and code.cells == self.cells else None
+
+    @property
+    def holds_sums(self) -> bool:
+        return "sums" in self.__dict__
+
+    @cached
+    def signal(self) -> np.ndarray:
+        """How much fingerprint each cell should hold, (cells, 4)."""
+        return self.lone_code.energy() if self.lone_code else self.sums.signal
+
+    @property
+    def sketch(self) -> np.ndarray:
+        code = self.lone_code
+        return code.sketch_values().astype(np.float32) if code else self.sums.sketch
+
+    @cached
     def energy(self) -> np.ndarray:
         """Mean square of the summed residual, (cells, 4)."""
         if len(self.counted) == 1:
-            return self.sums.signal
+            return self.signal
         return cell_products(self.sums.residual, self.sums.residual, 0) / CELL_PIXELS
 
     @cached
     def signs(self) -> np.ndarray:
         """Sign bits for the search, (cells, 4, 32)."""
-        if len(self.members) == 1:
-            code = self.members[0].code
-            signs, blank = code.signs(), code.scales[..., 0] == 0
-        else:
-            signs = np.packbits(self.sums.residual > 0).reshape(self.cells, TURNS, -1)
-            blank = self.sums.signal == 0
-        if blank.any():
-            # Bits of its own, or blank cells would make unrelated photos look alike.
-            noise = np.random.default_rng(zlib.crc32(self.members[0].sha256.encode()))
-            signs = signs.copy()
-            signs[blank] = noise.integers(256, size=signs[blank].shape, dtype=np.uint8)
+        if self.lone_code:
+            return self.lone_code.signs()
+        signs = np.packbits(self.sums.residual > 0).reshape(self.cells, TURNS, -1)
+        if not self.signal.all():
+            fill_blanks(signs, self.signal == 0)
         return signs
+
+    def products(self, other: "Fingerprint", turn: int) -> np.ndarray:
+        """Per cell of their common window, the dot product with `other` turned."""
+        if other.lone_code:
+            return turned(other.lone_code.products(self.sums.residual, -turn), turn)
+        if self.lone_code:
+            return self.lone_code.products(other.sums.residual, turn)
+        return cell_products(self.sums.residual, other.sums.residual, turn)
 
     def knowing_signs(self, signs: np.ndarray) -> Self:
         """Take stored sign bits, so that a search needs no sums."""

@@ -6,6 +6,7 @@ made best score first, and each is checked again on the fingerprints as they the
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,14 @@ ROUGH_THRESHOLD = 2.4
 SHORTLIST = 8
 
 
+Pair = tuple[Fingerprint, Fingerprint, int]  # the first is the second after this turn
+
+
+class Round(NamedTuple):
+    made: list[Fingerprint]
+    waiting: list[Fingerprint]  # those with a link that was not clear
+
+
 class Linker:
     """`fingerprints` holds the groups and the unlinked photos, oldest first."""
 
@@ -36,7 +45,7 @@ class Linker:
         # A dict serves as an ordered set.
         self._held: dict[Fingerprint, None] = {}
         self._sums = SumCache()
-        self._near_misses: dict[tuple[Fingerprint, Fingerprint, int], float] = {}
+        self._near_misses: dict[Pair, float] = {}
 
     @property
     def fingerprints(self) -> list[Fingerprint]:
@@ -48,13 +57,12 @@ class Linker:
         self._held.update(dict.fromkeys(fresh))
         # Most photos join a group, and then need not meet the buffer.
         # A less clear link waits until they have met each other: they may be a second body's.
-        waiting: dict[Fingerprint, None] = {}
         groups = [held for held in earlier if len(held.members) > 1]
-        changed = self._link_round(fresh, groups, waiting)
+        changed, waiting = self._link_round(fresh, groups, self.threshold, clear_only=True)
         left = [held for held in fresh if held in self._held]
         others = [held for held in earlier if len(held.members) == 1 and held in self._held]
         others += [group for group in waiting if group in self._held]
-        changed += self._link_round(left, others if settled else others + left)
+        changed += self._link_round(left, others if settled else others + left, self.threshold).made
         self._settle(changed)
         self._evict()
 
@@ -62,8 +70,7 @@ class Linker:
         """Group unlinked photos that reach the threshold only several at a time."""
         singles = [held for held in self._held if len(held.members) == 1]
         misses, self._near_misses = self._near_misses, {}
-        pairs = [pair for pair in misses if pair[0] in self._held and pair[1] in self._held]
-        trials = grow_seeds(sorted(pairs, key=lambda pair: -misses[pair]), singles, self.threshold)
+        trials = grow_seeds(sorted(misses, key=lambda pair: -misses[pair]), singles, self.threshold)
         self.round += 1
         groups = [
             Fingerprint(
@@ -79,11 +86,9 @@ class Linker:
         holders = [held for held in self._held if held.references]
         groups = [held for held in self._held if is_established(held) and not held.references]
         if holders and groups:
-            usual, comparisons = self.threshold, len(holders) * len(groups) * TURNS
-            self.threshold = min(usual, threshold_for(max(comparisons, 1000), false_match_rate))
-            named = self._link_round(holders, groups)
-            self.threshold = usual
-            self._settle(named)
+            comparisons = max(len(holders) * len(groups) * TURNS, 1000)
+            threshold = min(self.threshold, threshold_for(comparisons, false_match_rate))
+            self._settle(self._link_round(holders, groups, threshold).made)
 
     def exchange(self, old: Iterable[Fingerprint], new: Sequence[Fingerprint]) -> None:
         """Put `new` in the place of `old`, and link what that makes possible."""
@@ -94,22 +99,25 @@ class Linker:
 
     def _settle(self, changed: Sequence[Fingerprint]) -> None:
         while changed := [held for held in changed if held in self._held]:
-            changed = self._link_round(changed, self.fingerprints)
+            changed = self._link_round(changed, self.fingerprints, self.threshold).made
 
     def _link_round(
         self,
         seekers: Sequence[Fingerprint],
         partners: Sequence[Fingerprint],
-        waiting: dict[Fingerprint, None] | None = None,
-    ) -> list[Fingerprint]:
-        """Returns the fingerprints that it made. Given `waiting`, unclear links go there."""
+        threshold: float,
+        *,
+        clear_only: bool = False,
+    ) -> Round:
         if not seekers or not partners:
-            return []
+            return Round([], [])
         self.round += 1
         # Where a fingerprint went, and the turn from its successor's frame to its own.
         successors: dict[Fingerprint, tuple[Fingerprint, int]] = {}
-        tried, made = set(), []
-        for first, second, turn in self._candidates(seekers, partners):
+        tried: set[Pair] = set()
+        made: dict[Fingerprint, None] = {}
+        waiting: dict[Fingerprint, None] = {}
+        for first, second, turn in self._candidates(seekers, partners, threshold):
             while first in successors:
                 first, step = successors[first]
                 turn -= step
@@ -122,62 +130,60 @@ class Linker:
             if first is second or (first, second, turn) in tried:
                 continue
             tried.add((first, second, turn))
-            for old, new, step in self._meet(first, second, turn, waiting):
+            found = compare(first, second, turn)
+            is_unclear = not (found.has_copy or found.pattern.any() or found.share >= CLEAR_SHARE)
+            changes = []
+            if not (clear_only and is_unclear):
+                changes = self._meet(first, second, found, threshold)
+            elif found.links(threshold):
+                waiting.update(dict.fromkeys((first, second)))
+            self._sums.keep(first, second)
+            for old, new, step in changes:
                 successors[old] = new, step
                 self._drop(old)
                 self._held[new] = None
-                self._sums.use(new)
-                if new.members != second.members or second in made or second in (waiting or ()):
-                    made.append(new)
-        return list(dict.fromkeys(made))
+                self._sums.keep(new)
+                if new.members != second.members or second in made or second in waiting:
+                    made[new] = None
+        return Round(list(made), list(waiting))
 
     def _meet(
-        self,
-        first: Fingerprint,
-        second: Fingerprint,
-        turn: int,
-        waiting: dict[Fingerprint, None] | None,
-    ) -> list[tuple[Fingerprint, Fingerprint, int]]:
-        """What replaces each of the two, if anything does."""
-        self._sums.use(first, second)
-        found = compare(first, second, turn)
+        self, first: Fingerprint, second: Fingerprint, found: Comparison, threshold: float
+    ) -> list[Pair]:
+        """Each of the two with what replaces it, if anything does."""
         if found.pattern.any() and not found.has_copy:
             mask = to_cells(found.pattern)[..., 0]
-            first_clean, second_clean = first.blanked(mask), second.blanked(turned(mask, -turn))
-            return [(first, first_clean, 0), (second, second_clean, 0)]
-        if waiting is not None and not found.has_copy and found.share < CLEAR_SHARE:
-            if found.links(self.threshold):
-                waiting.update(dict.fromkeys((first, second)))
-        elif found.has_copy or may_join(first, second, found, self.threshold):
+            cleaned = first.blanked(mask), second.blanked(turned(mask, -found.turn))
+            return [(first, cleaned[0], 0), (second, cleaned[1], 0)]
+        if found.has_copy or may_join(first, second, found, threshold):
             merged = merge(first, second, found, self.round)
-            return [(first, merged, turn), (second, merged, 0)]
+            return [(first, merged, found.turn), (second, merged, 0)]
         return []
 
     def _candidates(
-        self, seekers: Sequence[Fingerprint], partners: Sequence[Fingerprint]
-    ) -> list[tuple[Fingerprint, Fingerprint, int]]:
+        self, seekers: Sequence[Fingerprint], partners: Sequence[Fingerprint], threshold: float
+    ) -> list[Pair]:
         rough = rough_scores([*map(self._signs, seekers)], [*map(self._signs, partners)])
         places = {partner: place for place, partner in enumerate(partners)}
-        scores: dict[tuple[Fingerprint, Fingerprint, int], float] = {}
         for seeker, row in zip(seekers, rough, strict=True):
             if seeker in places:
                 row[places[seeker]] = -np.inf
-            for place, turn in shortlist(row, above=ROUGH_THRESHOLD, most=SHORTLIST):
-                partner = partners[place]
-                if (partner, seeker, -turn % 4) not in scores:
-                    self._sums.use(seeker, partner)
-                    scores[seeker, partner, turn] = plain_score(seeker, partner, turn)
-        for (seeker, partner, turn), score in scores.items():
-            alone = len(seeker.members) == len(partner.members) == 1
-            if alone and SEED_SCORE < score < self.threshold + PLAIN_MARGIN:
-                self._near_misses[seeker, partner, turn] = score
-        passing = [pair for pair in scores if scores[pair] > self.threshold - PLAIN_MARGIN]
+        scores: dict[Pair, float] = {}
+        for number, place, turn in shortlist(rough, ROUGH_THRESHOLD, SHORTLIST).tolist():
+            seeker, partner = seekers[number], partners[place]
+            if (partner, seeker, -turn % 4) not in scores:
+                scores[seeker, partner, turn] = score = plain_score(seeker, partner, turn)
+                self._sums.keep(seeker, partner)
+                alone = len(seeker.members) == len(partner.members) == 1
+                if alone and SEED_SCORE < score < threshold + PLAIN_MARGIN:
+                    self._near_misses[seeker, partner, turn] = score
+        passing = [pair for pair in scores if scores[pair] > threshold - PLAIN_MARGIN]
         return sorted(passing, key=lambda pair: -scores[pair])
 
     def _signs(self, fingerprint: Fingerprint) -> np.ndarray:
-        if len(fingerprint.members) > 1:
-            self._sums.use(fingerprint)
-        return fingerprint.signs
+        signs = fingerprint.signs
+        self._sums.keep(fingerprint)
+        return signs
 
     def _drop(self, fingerprint: Fingerprint) -> None:
         self._held.pop(fingerprint, None)

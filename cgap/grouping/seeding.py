@@ -17,7 +17,7 @@ from cgap.grouping.membership import may_join
 from cgap.index.search import rough_scores, shortlist
 
 SEED_SCORE = 3.8
-GROWTH_SCORE = 4.0
+GROWTH_SCORE, ROUGH_GROWTH_SCORE = 4.0, 2.0
 TRIAL_SIZE = 10
 MOST_TRIALS = 96
 SHORTLIST = 12
@@ -57,9 +57,8 @@ def _grow(trial: Trial, singles: Sequence[Fingerprint], rough: np.ndarray) -> bo
     group = trial.fingerprint()
     rough[[single in trial.turns for single in singles]] = -np.inf
     scores = {}
-    for place, turn in shortlist(rough, above=2.0, most=SHORTLIST):
+    for _, place, turn in shortlist(rough[None].copy(), ROUGH_GROWTH_SCORE, SHORTLIST).tolist():
         scores[singles[place], turn] = plain_score(singles[place], group, turn)
-        singles[place].release()
     passing = [pair for pair in scores if scores[pair] >= GROWTH_SCORE]
     # Growth may at most double a trial, so that the best candidates set its course.
     best = sorted(passing, key=lambda pair: -scores[pair])[: len(trial.turns) - 1]

@@ -15,9 +15,11 @@ TYPICAL_STRENGTH = 0.3
 STRENGTH_SPREAD = 0.15
 WEAKEST_STRENGTH = 0.02
 
+Strength = tuple[float, float]  # and the certainty that it is measured, not assumed, from 0 to 1
 
-def expected_strength(*fingerprints: Fingerprint) -> tuple[float, float]:
-    """The strength that their members show among themselves, and its certainty from 0 to 1."""
+
+def expected_strength(*fingerprints: Fingerprint) -> Strength:
+    """The strength that their members show among themselves."""
     estimates = [_own_strength(fingerprint) for fingerprint in fingerprints]
     strength, certainty = blend(*estimates)
     if certainty:
@@ -29,8 +31,8 @@ def expected_strength(*fingerprints: Fingerprint) -> tuple[float, float]:
     return strength, certainty
 
 
-def blend(*estimates: tuple[float, float]) -> tuple[float, float]:
-    """Several (strength, certainty) pairs as one, falling back on the typical strength."""
+def blend(*estimates: Strength) -> Strength:
+    """Several as one, falling back on the typical strength."""
     strengths, certainties = np.array(estimates).T
     certainty = float(certainties.max())
     if certainty == 0:
@@ -39,9 +41,7 @@ def blend(*estimates: tuple[float, float]) -> tuple[float, float]:
     return float(certainty * measured + (1 - certainty) * TYPICAL_STRENGTH), certainty
 
 
-def measured_strength(
-    energy: np.ndarray, signal: np.ndarray, signal_squares: float
-) -> tuple[float, float]:
+def measured_strength(energy: np.ndarray, signal: np.ndarray, signal_squares: float) -> Strength:
     """From the cell energies of a sum of residuals, and the sum and squares of each one's."""
     # Both leave out each member's product with itself.
     products = float((energy - signal).sum(dtype=np.float64))
@@ -50,7 +50,7 @@ def measured_strength(
     return max(products / expected, WEAKEST_STRENGTH), precision / (precision + STRENGTH_SPREAD**-2)
 
 
-def _own_strength(fingerprint: Fingerprint) -> tuple[float, float]:
+def _own_strength(fingerprint: Fingerprint) -> Strength:
     if len(fingerprint.counted) < 2:
         return TYPICAL_STRENGTH, 0.0
     sums = fingerprint.sums

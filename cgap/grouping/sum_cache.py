@@ -16,12 +16,14 @@ class SumCache:
         self._bytes = 0
         self._lock = Lock()
 
-    def use(self, *fingerprints: Fingerprint) -> None:
+    def keep(self, *used: Fingerprint) -> None:
+        """Call it after each use, which may have built their sums."""
         with self._lock:
-            for fingerprint in fingerprints:
-                size = fingerprint.cells * BYTES_PER_CELL
-                self._bytes += size - self._sizes.pop(fingerprint, 0)
-                self._sizes[fingerprint] = size
+            for fingerprint in used:
+                if fingerprint.holds_sums:
+                    size = fingerprint.cells * BYTES_PER_CELL
+                    self._bytes += size - self._sizes.pop(fingerprint, 0)
+                    self._sizes[fingerprint] = size
             while self._bytes > MOST_BYTES:
                 self.release(next(iter(self._sizes)))
 

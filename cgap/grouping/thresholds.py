@@ -12,6 +12,7 @@ from cgap.residuals.cells import TURNS
 TAIL_ALLOWANCE = 1.05
 # A small case goes on to answer `identify`, so it is not given a lower bar.
 FEWEST_COMPARISONS = 100_000
+HIGHEST_RATE = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,10 @@ class Thresholds:
         false_match_rate: float = FALSE_MATCH_RATE,
     ) -> Self:
         """`partners` is the most photos and groups that one photo is compared with."""
-        if not 0 < false_match_rate <= 0.1:
+        if not 0 < false_match_rate <= HIGHEST_RATE:
             raise CgapError(
-                f"the false-match rate must lie above 0 and at most 0.1, not {false_match_rate}"
+                f"the false-match rate must lie above 0 and at most {HIGHEST_RATE}, "
+                f"not {false_match_rate}"
             )
         matches = photos * cameras * TURNS
         links = max(photos * min(photos // 2, partners) * TURNS, matches)
@@ -54,3 +56,6 @@ class Thresholds:
 
 def threshold_for(comparisons: float, rate: float) -> float:
     return -TAIL_ALLOWANCE * NormalDist().inv_cdf(rate / comparisons)
+
+
+LOWEST_THRESHOLD = threshold_for(FEWEST_COMPARISONS, HIGHEST_RATE)

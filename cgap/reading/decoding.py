@@ -98,12 +98,6 @@ def read_luma(data: bytes) -> np.ndarray:
         return np.asarray(image if image.mode == "L" else _eight_bit_rgb(image).convert("L"))
 
 
-def luma_quantisation_step(data: bytes) -> float:
-    """The mean step of a JPEG's first table; 0 for other formats."""
-    with _opened(data) as (image, _):
-        return float(np.mean(getattr(image, "quantization", {}).get(0, 0)))
-
-
 @contextmanager
 def _opened(data: bytes) -> Iterator[tuple[Image.Image, str]]:
     """The image and its EXIF model. Whatever fails inside the block becomes `Unreadable`."""

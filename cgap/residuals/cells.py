@@ -13,6 +13,7 @@ import numpy as np
 CELL = 16
 CELL_PIXELS = CELL * CELL
 TURNS = 4
+_QUADRANTS = [np.roll(np.arange(TURNS), turn) for turn in range(TURNS)]
 
 
 def cell_count(side: int) -> int:
@@ -60,9 +61,9 @@ def _pixel_order(across: int, samples: int) -> np.ndarray:
     return places
 
 
-def turned(cells: np.ndarray, turn: int) -> np.ndarray:
+def turned(cells: np.ndarray, turn: int, *, axis: int = 1) -> np.ndarray:
     """The same window after `turn` quarter turns anticlockwise."""
-    return cells.take((np.arange(TURNS) - turn) % TURNS, axis=1) if turn % TURNS else cells
+    return cells.take(_QUADRANTS[turn % TURNS], axis) if turn % TURNS else cells
 
 
 def block_sums(grid: np.ndarray, blocks: int) -> np.ndarray:

@@ -3,12 +3,13 @@
 import struct
 from dataclasses import dataclass, replace
 from functools import cache
-from math import erf
+from itertools import accumulate
+from math import log2, prod
 from typing import Self
 
 import numpy as np
 
-from cgap.compiled import inlined, kernel
+from cgap.compiled import kernel
 from cgap.residuals.cells import (
     CELL,
     CELL_PIXELS,
@@ -19,10 +20,18 @@ from cgap.residuals.cells import (
     turned,
 )
 from cgap.residuals.content import Content
+from cgap.residuals.levels import (
+    STEPS,
+    add_decoded,
+    gains,
+    mean_squares,
+    multiply_decoded,
+    pack,
+    read_only,
+    sign_bits,
+)
 
 LEVEL_BYTES = 128 * 1024
-# The best uniform step for a unit Gaussian, by bits per value.
-STEPS = {1: 1.596, 2: 0.996, 4: 0.335}
 # A cell's standard deviation takes one byte, on a logarithmic scale; 0 is a blank cell.
 SCALE_CODES_PER_OCTAVE = 16
 UNIT_SCALE_CODE = 208
@@ -59,14 +68,19 @@ class Code:
 
         Returns the mean square of each cell added.
         """
-        scales = SCALES[self.scales[..., 0]] * np.float32(sign)
-        return _add_decoded(_read_only(self.levels), scales, _byte_values(self.bits), total)
+        return add_decoded(self.levels, self._scales() * np.float32(sign), gains(self.bits), total)
+
+    def products(self, other: np.ndarray, turn: int) -> np.ndarray:
+        """Per cell of their common window, the dot product with a decoded residual turned."""
+        return multiply_decoded(self.levels, self._scales(), gains(self.bits), other, turn)[0]
+
+    def energy(self) -> np.ndarray:
+        """The mean square of each cell, (cells, 4)."""
+        return mean_squares(self.levels, self._scales(), gains(self.bits))
 
     def signs(self) -> np.ndarray:
-        """The residual's sign bits, (cells, 4, 32)."""
-        if self.bits == 1:
-            return self.levels
-        return _sign_bits(_read_only(self.levels), self.bits)
+        """Sign bits for the search, (cells, 4, 32)."""
+        return searchable_signs(self.levels[None], self.scales[None, ..., 0], self.bits)[0]
 
     def sketch_values(self) -> np.ndarray:
         """(cells, 4, 16) int8."""
@@ -75,13 +89,21 @@ class Code:
 
     def turned(self, turn: int) -> Self:
         levels, scales, sketch, layout = (turned(getattr(self, name), turn) for name in FIELDS)
-        return type(self)(levels, scales, sketch, layout, self.response)
+        return type(self)(read_only(levels), scales, sketch, layout, self.response)
 
     def blanked(self, mask: np.ndarray) -> Self:
         """Without the residual of the cells in `mask`, (cells, 4), of this or a smaller window."""
         scales = self.scales.copy()
         scales[: len(mask)][mask[: self.cells]] = 0
         return replace(self, scales=scales)
+
+    def scaled(self, factor: float) -> Self:
+        steps = round(log2(factor) * SCALE_CODES_PER_OCTAVE)
+        shifted = (self.scales.astype(np.int16) + steps).clip(0, 255) * (self.scales > 0)
+        return replace(self, scales=shifted.astype(np.uint8))
+
+    def _scales(self) -> np.ndarray:
+        return SCALES.take(self.scales[..., 0])
 
     def to_bytes(self) -> bytes:
         header = HEADER.pack(self.side, self.bits, self.response)
@@ -90,11 +112,42 @@ class Code:
     @classmethod
     def from_bytes(cls, data: bytes | memoryview) -> Self:
         side, bits, response = HEADER.unpack_from(data)
-        cells = cell_count(side)
-        ends = np.cumsum([CELL_PIXELS * bits // 8, 1, 4]) * cells * TURNS
-        parts = np.split(np.frombuffer(data, np.uint8, offset=HEADER.size), ends)
-        levels, scales, sketch, layout = (part.reshape(cells, TURNS, -1) for part in parts)
-        return cls(levels, scales, sketch, layout, response)
+        levels, scales, sketch, layout = (
+            np.ndarray(shape, np.uint8, data, offset) for shape, offset in _places(side, bits)
+        )
+        return cls(read_only(levels), scales, sketch, layout, response)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _unpickled, (self.to_bytes(),)
+
+
+def _unpickled(data: bytes) -> Code:
+    """Through bytes, so that its levels are read-only again."""
+    return Code.from_bytes(data)
+
+
+@cache
+def _places(side: int, bits: int) -> list[tuple[tuple[int, ...], int]]:
+    """The shape and offset of each of a stored code's `FIELDS`."""
+    shapes = [(cell_count(side), TURNS, size) for size in (CELL_PIXELS * bits // 8, 1, 4, 1)]
+    return list(zip(shapes, accumulate(map(prod, shapes), initial=HEADER.size), strict=False))
+
+
+def searchable_signs(levels: np.ndarray, scales: np.ndarray, bits: int) -> np.ndarray:
+    """(codes, cells, 4, 32), for the stacked levels and scales of codes of one size."""
+    signs = levels if bits == 1 else sign_bits(levels.ravel(), bits).reshape(*scales.shape, -1)
+    with_blanks = np.flatnonzero(~scales.all(axis=(1, 2)))
+    if len(with_blanks):
+        signs = signs.copy()
+    for row in with_blanks:
+        fill_blanks(signs[row], scales[row] == 0)
+    return signs
+
+
+def fill_blanks(signs: np.ndarray, blank: np.ndarray) -> None:
+    """Give blank cells bits of their own, or they would make unrelated photos look alike."""
+    noise = np.random.default_rng(signs[~blank][:1, :8].ravel())
+    signs[blank] = noise.integers(256, size=signs[blank].shape, dtype=np.uint8)
 
 
 def default_bits(pixels: int) -> int:
@@ -115,42 +168,12 @@ def assemble(scales: np.ndarray, steps: np.ndarray, content: Content, bits: int)
     """`steps` has one byte for each pixel, in cell order."""
     visible = np.stack([content.sketch > 0, content.sketch < 0], axis=2)
     return Code(
-        levels=_pack(steps.ravel(), bits).reshape(len(steps), TURNS, -1),
+        levels=read_only(pack(steps.ravel(), bits).reshape(len(steps), TURNS, -1)),
         scales=scales,
         sketch=np.packbits(visible).reshape(len(steps), TURNS, -1),
         layout=content.layout[..., None].view(np.uint8),
         response=round(content.response, 1),
     )
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """Stored codes are read-only; making fresh ones so too lets each kernel compile once."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
-def _pack(steps: np.ndarray, bits: int) -> np.ndarray:
-    """The first value goes into a byte's highest bits."""
-    if bits == 1:
-        return np.packbits(steps)
-    per_byte = 8 // bits
-    packed = steps[::per_byte].copy()
-    for place in range(1, per_byte):
-        packed *= 1 << bits
-        packed |= steps[place::per_byte]
-    return packed
-
-
-@cache
-def _byte_values(bits: int) -> np.ndarray:
-    """(256, values per byte): what each byte decodes to, the mean of a Gaussian over its step."""
-    half = 1 << (bits - 1)
-    edges = np.array([-np.inf, *np.arange(1 - half, half) * STEPS[bits], np.inf])
-    probability = np.diff([erf(edge / np.sqrt(2)) / 2 for edge in edges])
-    means = -np.diff(np.exp(-(edges**2) / 2)) / np.sqrt(2 * np.pi) / probability
-    steps = np.arange(256)[:, None] >> np.arange(8 - bits, -1, -bits) & ((1 << bits) - 1)
-    return means[steps].astype(np.float32)
 
 
 @kernel
@@ -177,53 +200,3 @@ def _quantise(
             out = steps[cell, quadrant]
             for i in range(CELL_PIXELS):
                 out[i] = min(max(np.int32(values[i] * unit + middle), 0), top)
-
-
-@kernel
-def _sign_bits(levels: np.ndarray, bits: int) -> np.ndarray:
-    packed = levels.ravel()
-    signs = np.empty(len(packed) // bits, np.uint8)
-    for i in range(len(signs)):
-        byte = 0
-        if bits == 4:
-            for j in range(4):
-                value = packed[4 * i + j]
-                byte = byte << 2 | value >> 6 & 2 | value >> 3 & 1
-        else:
-            for j in range(2):
-                value = packed[2 * i + j]
-                byte = byte << 4 | value >> 4 & 8 | value >> 3 & 4 | value >> 2 & 2 | value >> 1 & 1
-        signs[i] = byte
-    return signs.reshape(len(levels), TURNS, -1)
-
-
-@kernel
-def _add_decoded(
-    levels: np.ndarray, scales: np.ndarray, table: np.ndarray, total: np.ndarray
-) -> np.ndarray:
-    values = np.empty(CELL_PIXELS, np.float32)
-    energy = np.empty((min(len(levels), len(total)), TURNS), np.float32)
-    lookup, per_byte = table.ravel(), table.shape[1]
-    for cell in range(len(energy)):
-        for quadrant in range(TURNS):
-            packed, out = levels[cell, quadrant], total[cell, quadrant]
-            # With a constant count, the compiler turns each look-up into one vector operation.
-            if per_byte == 8:
-                _look_up(packed, lookup, values, 8)
-            elif per_byte == 4:
-                _look_up(packed, lookup, values, 4)
-            else:
-                _look_up(packed, lookup, values, 2)
-            scale, squares = scales[cell, quadrant], np.float32(0)
-            for i in range(CELL_PIXELS):
-                out[i] += values[i] * scale
-                squares += values[i] * values[i]
-            energy[cell, quadrant] = squares * scale * scale / CELL_PIXELS
-    return energy
-
-
-@inlined
-def _look_up(packed: np.ndarray, lookup: np.ndarray, values: np.ndarray, per_byte: int) -> None:
-    for i in range(CELL_PIXELS // per_byte):
-        for j in range(per_byte):
-            values[i * per_byte + j] = lookup[np.uint64(packed[i] * per_byte + j)]

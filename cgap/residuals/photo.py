@@ -7,12 +7,13 @@ from typing import BinaryIO
 import numpy as np
 
 from cgap.errors import NotAssessable, Unreadable
-from cgap.reading.decoding import SIGNATURE_BYTES, check_readable, read_window
+from cgap.reading.decoding import SIGNATURE_BYTES, Window, check_readable, read_window
 from cgap.residuals.code import Code, encode
+from cgap.residuals.compression import coefficient_sizes, retention, typical_step
 from cgap.residuals.content import describe_content
 from cgap.residuals.noise import split_noise
 from cgap.residuals.residual import noise_residual
-from cgap.residuals.traces import processing_traces
+from cgap.residuals.traces import central_area, processing_traces
 
 REFERENCE_BITS = 4
 HASH_CHUNK = 1 << 20
@@ -50,7 +51,17 @@ def measure(data: bytes, path: str = "", *, reference: bool = False) -> Photo:
         return failed(path, sha256, error)
     residual, bands = noise_residual(noise)
     code = encode(residual, content, bits=REFERENCE_BITS if reference else None)
-    traces = processing_traces(window, noise.variance, bands)
+    return finished(path, sha256, window, code, noise.variance, bands)
+
+
+def finished(
+    path: str, sha256: str, window: Window, code: Code, variance: np.ndarray, bands: np.ndarray
+) -> Photo:
+    """The record of a window whose residual is encoded."""
+    sizes = coefficient_sizes(window.planes[0][central_area(window.box)].copy())
+    # Scaled so, a cell's energy stays the measure of how much fingerprint it should hold.
+    code = code.scaled(retention(typical_step(sizes)))
+    traces = processing_traces(window, variance, bands, sizes)
     size = window.width, window.height
     return Photo(path, sha256, *size, code, traces, exif_model=window.exif_model)
 

@@ -4,15 +4,14 @@ They tell camera models apart, not bodies, so they feed `closest` and never a ma
 """
 
 import numpy as np
-import scipy.fft
 
 from cgap.compiled import kernel
 from cgap.reading.decoding import Window
+from cgap.reading.window import Box
 
 TRACE_SIDE = 512
 LEVELS = 5
-DCT = scipy.fft.dct(np.eye(8), norm="ortho", axis=0).astype(np.float32)
-# Coefficient sizes are counted in quarters, up to this many.
+# Of the coefficients' sizes, only the smaller ones are told apart.
 QUARTERS = 128
 LOW_FREQUENCIES = [1, 2, 3, 4, 8, 9, 10, 11, 16, 17, 18, 24, 25, 27, 36]
 _SIZES = (np.arange(QUARTERS) + 0.5) / 4
@@ -42,18 +41,27 @@ FAMILIES = {
 }
 
 
-def processing_traces(window: Window, variance: np.ndarray, bands: np.ndarray) -> np.ndarray:
-    """A float16 vector from the central 512 px; `bands` is the residual's coarse spectrum."""
-    side = len(variance)
+def central_area(box: Box) -> tuple[slice, slice]:
+    """About 512 px of a window, starting on the photo's own block grid."""
+    side = box.right - box.left
     size, start = min(side, TRACE_SIDE) - 16, max(side - TRACE_SIDE, 0) // 2
-    # Start on the photo's own block grid, wherever the window lies.
-    top, left = (start + -(start + corner) % 16 for corner in (window.box.top, window.box.left))
-    area = np.s_[top : top + size, left : left + size]
+    top, left = (start + -(start + corner) % 16 for corner in (box.top, box.left))
+    return slice(top, top + size), slice(left, left + size)
+
+
+def processing_traces(
+    window: Window, variance: np.ndarray, bands: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """A float16 vector from the central area.
+
+    `bands` is the residual's coarse spectrum, and `sizes` are the area's `coefficient_sizes`.
+    """
+    area = central_area(window.box)
     luma, blue, red = (np.ascontiguousarray(plane[area]) for plane in window.planes)
     grid = _grid_roughness(luma, np.ascontiguousarray(variance[area])) + 1e-6
     spectrum = (bands[:16] + bands[:15:-1]).reshape(8, 2, 8, 2).mean(axis=(1, 3))
     spectrum = np.log(spectrum / spectrum.mean())
-    sizes = _coefficient_sizes(luma)
+    sizes = sizes[:, :QUARTERS].astype(np.float32)
     sizes[:, :3] = 0  # rounding noise around a zero coefficient
     sizes /= sizes.sum(axis=1, keepdims=True) + 20
     families = [
@@ -115,32 +123,3 @@ def _grid_roughness(luma: np.ndarray, variance: np.ndarray) -> np.ndarray:
             step = np.float32(a[x]) + np.float32(b[x + 1]) - np.float32(a[x + 1]) - np.float32(b[x])
             out[x] += abs(step) / np.sqrt(local[x] + np.float32(0.3))
     return lines.reshape(8, -1, 8).sum(axis=1)
-
-
-@kernel
-def _coefficient_sizes(luma: np.ndarray) -> np.ndarray:
-    """(64, QUARTERS): how often each block-DCT frequency has each size."""
-    blocks = len(luma) // 8
-    counts = np.zeros((64, QUARTERS + 1), np.float32)
-    columns = np.empty(len(luma), np.float32)
-    spread, coefficients = np.empty((8, blocks), np.float32), np.empty(blocks, np.float32)
-    for top in range(0, len(luma), 16):
-        for v in range(8):
-            columns[:] = 0
-            for i in range(8):
-                row, factor = luma[top + i], DCT[v, i]
-                for x in range(len(luma)):
-                    columns[x] += factor * np.float32(row[x])
-            for block in range(blocks):
-                for j in range(8):
-                    spread[j, block] = columns[8 * block + j]
-            for u in range(8):
-                coefficients[:] = 0
-                for j in range(8):
-                    line, factor = spread[j], DCT[u, j]
-                    for block in range(blocks):
-                        coefficients[block] += factor * line[block]
-                out = counts[8 * v + u]
-                for block in range(blocks):
-                    out[min(np.uint32(abs(coefficients[block]) * 4), QUARTERS)] += 1
-    return counts[:, :QUARTERS]

@@ -125,7 +125,7 @@ def _with_leads(entry: Entry, catalogue: Catalogue) -> Entry:
     if entry.claimants or catalogue.trace_model is None:
         return entry
     group = entry.fingerprint
-    catalogue.sums.use(group)
-    (scorer,) = Scorer.for_each([group], catalogue, known_only=True)
+    noise = Scorer.for_group(group, catalogue).camera_evidence()
+    group.release()
     traces = catalogue.trace_model.log_probabilities(_traces(group)).mean(axis=0)
-    return replace(entry, leads=(traces + scorer.camera_evidence()).astype(np.float32))
+    return replace(entry, leads=(traces + noise).astype(np.float32))

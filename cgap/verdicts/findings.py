@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.frames.placement import Placement, upright
-from cgap.grouping.fingerprint import Fingerprint
 from cgap.residuals.photo import Photo
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.rules import Ruling, rule_on
@@ -72,7 +71,7 @@ def judge(
 
     `extra_evidence`, (photos, cameras) log-probabilities, moves `closest` and never a verdict.
     """
-    scorers = Scorer.for_each([Fingerprint.of(p) for p in photos if p.code], catalogue)
+    scorers = Scorer.for_each([photo for photo in photos if photo.code], catalogue)
     findings = []
     for number, photo in enumerate(photos):
         if photo.code is None:

@@ -7,9 +7,6 @@ from math import prod
 from threading import Lock
 
 from cgap.frames.frame import MOST_PIXELS, MOST_REFERENCES, Frame, FramePlan, build_frame
-from cgap.frames.looks import Look, look
-from cgap.frames.placement import Placement
-from cgap.frames.whole import Whole
 from cgap.verdicts.catalogue import Catalogue, Entry
 
 FRAMES_IN_MEMORY = 16
@@ -53,10 +50,3 @@ class FrameLibrary:
 
     def build_from(self, camera: str, references: list[tuple[str, int]]) -> Frame:
         return self.build(replace(self.plans[camera][1], references=tuple(references)))
-
-    def look_at_each(
-        self, camera: str, photo: Whole, placement: Placement
-    ) -> dict[tuple[str, int], Look]:
-        """Against each reference alone, to find the one that a photo repeats."""
-        references = self.plans[camera][1].references
-        return {one: look(photo, self.build_from(camera, [one]), placement) for one in references}

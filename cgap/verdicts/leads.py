@@ -3,8 +3,9 @@
 import numpy as np
 
 from cgap.grouping.fingerprint import Fingerprint
-from cgap.grouping.strength import NULL_VARIANCE, expected_strength
+from cgap.grouping.strength import expected_strength
 from cgap.residuals.cells import CELL_PIXELS
+from cgap.residuals.periodic import NULL_VARIANCE
 
 # What a true photo reaches, as a share of the expected score, and how often.
 SHARES = np.array([0.0, 0.15, 0.4, 0.7, 1.0, 1.5, 2.5])
@@ -18,7 +19,7 @@ def sensitivity(fingerprint: Fingerprint) -> float:
     """A true photo's score against it, per square root of that photo's summed energy."""
     strength, _ = expected_strength(fingerprint)
     null = NULL_VARIANCE * float(fingerprint.energy.mean()) + 1e-20
-    return strength * float(fingerprint.sums.signal.mean()) * float(np.sqrt(CELL_PIXELS / null))
+    return strength * float(fingerprint.signal.mean()) * float(np.sqrt(CELL_PIXELS / null))
 
 
 def log_likelihood_ratio(scores: np.ndarray, expected: np.ndarray) -> np.ndarray:

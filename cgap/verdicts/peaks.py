@@ -15,6 +15,7 @@ from cgap.reading.decoding import read_luma
 from cgap.residuals.cells import to_square
 from cgap.residuals.photo import Photo
 from cgap.verdicts.catalogue import Catalogue
+from cgap.verdicts.frame_evidence import repeated_reference
 from cgap.verdicts.frame_library import FrameLibrary
 
 RADIUS = 20
@@ -29,8 +30,8 @@ def window_peak(photo: Photo, row: Mapping[str, Any], catalogue: Catalogue) -> P
     """`row` is the photo's row of the results."""
     single, turn = Fingerprint.of(photo), row["rotation"] // 90
     own = [entry.fingerprint for entry in catalogue.entries if entry.group == row["group"]]
-    catalogue.sums.use(*own)
     others = max(own, key=lambda fingerprint: plain_score(single, fingerprint, turn))
+    catalogue.sums.keep(*own)
     repeated = {repeat.second for repeat in find_repeats(single.members, others.members, turn)}
     if not set(others.counted) - repeated:
         return Peak(None, others.members)
@@ -50,8 +51,7 @@ def frame_peak(data: bytes, row: Mapping[str, Any], frames: FrameLibrary) -> Pea
     whole, placement = place_photo(luma, frame, placement)
     seen, used = look(whole, frame, placement), list(plan.references)
     if seen.repeats_a_reference:
-        alone = frames.look_at_each(camera, whole, placement)
-        used = [one for one in alone if not alone[one].repeats_a_reference]
+        *_, used = repeated_reference(whole, frames, camera, placement)
         if not used:
             return Peak(None, entry.fingerprint.references)
         seen = look(whole, frames.build_from(camera, used), placement)

@@ -17,6 +17,8 @@ CLEAR_LEAD = 1.8
 # Below this many members, a fingerprint's own halves are too faint to show echoes.
 FEW_MEMBERS = 6
 OTHER_BODY = "its own group explains it far better, as with a second body of the same model"
+COPY = "a copy of reference {}"
+SAME_PICTURE = "shows the picture of reference {}, which was left out of its score"
 PARTIAL = "only part of the window supports the match, as in a collage or a splice"
 SYNTHETIC = (
     "the noise that it shares with {} repeats across the frame, as noise added by software does"
@@ -39,7 +41,7 @@ def rule_on(scorer: Scorer) -> Ruling:
     signals = {catalogue.entries[place]: found for place, found in scorer.signals.items()}
     for entry, found in signals.items():
         if original := _copied_reference(found):
-            return _name(entry, f"a copy of reference {original}")
+            return _name(entry, COPY.format(original))
 
     linked = {
         entry: found
@@ -126,9 +128,7 @@ def _rule_on_link(photo: Fingerprint, entry: Entry, found: Comparison, threshold
     assert found.parts is not None
     support = assess_support(found.parts)
     notes = [
-        f"shows the picture of reference {repeat.second.path}, which was left out of its score"
-        for repeat in found.repeats
-        if repeat.second.camera
+        SAME_PICTURE.format(repeat.second.path) for repeat in found.repeats if repeat.second.camera
     ][:1]
     if support.is_partial:
         notes.append(PARTIAL)

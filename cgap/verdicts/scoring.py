@@ -1,54 +1,49 @@
-"""Score one photo against a catalogue: roughly against all, then exactly against the shortlist."""
+"""One photo's scores against a catalogue, and the full comparison wherever they are high."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from cgap.caching import cached
 from cgap.grouping.comparison import PLAIN_MARGIN, Comparison, compare, plain_score
 from cgap.grouping.fingerprint import Fingerprint
-from cgap.index.search import rough_scores, shortlist
+from cgap.index.search import rough_scores
+from cgap.residuals.photo import Photo
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.leads import ROUGH_SHARE, log_likelihood_ratio
-
-# A rough score scatters by about 0.8 around its share of the exact one.
-ROUGH_MARGIN = 1.75
-ROUGH_FOR_GROUPS = 2.4
-SHORTLIST_OF_CAMERAS = 12
-SHORTLIST_OF_GROUPS = 4
-
-
-def rough_cut(threshold: float) -> float:
-    return ROUGH_SHARE * threshold - ROUGH_MARGIN
+from cgap.verdicts.searching import Searched, search, worth_scoring
 
 
 class Scorer:
     """`signals` holds, by entry, the full comparison wherever the plain score was high."""
 
-    def __init__(self, photo: Fingerprint, catalogue: Catalogue, rough: np.ndarray) -> None:
+    def __init__(self, photo: Fingerprint, catalogue: Catalogue, searched: Searched) -> None:
         self.photo, self.catalogue = photo, catalogue
-        self.scores = rough * np.float32(ROUGH_SHARE)
-        self.is_exact = np.zeros(rough.shape, bool)
+        self.scores, self.is_exact = searched
         self.signals: dict[int, Comparison] = {}
-        claimed = catalogue.claimed[: len(rough), None]
-        for among, above, most in (
-            (claimed, rough_cut(catalogue.thresholds.match), SHORTLIST_OF_CAMERAS),
-            (~claimed, ROUGH_FOR_GROUPS, SHORTLIST_OF_GROUPS),
-        ):
-            for place, turn in shortlist(np.where(among, rough, -np.inf), above=above, most=most):
-                self._rescore(place, turn)
+        self._high = catalogue.thresholds.match - PLAIN_MARGIN
+        for place, turn in np.argwhere(self.is_exact & (self.scores > self._high)).tolist():
+            self._compare(place, turn)
 
     @classmethod
-    def for_each(
-        cls, photos: Sequence[Fingerprint], catalogue: Catalogue, *, known_only: bool = False
-    ) -> Iterator[Self]:
-        count = max(map(max, catalogue.places)) + 1 if known_only else len(catalogue.entries)
-        signs = [entry.fingerprint.signs for entry in catalogue.entries[:count]]
-        rough = rough_scores([photo.signs for photo in photos], signs)
-        for photo, row in zip(photos, rough, strict=True):
-            yield cls(photo, catalogue, row)
-            photo.release()
+    def for_each(cls, photos: Sequence[Photo], catalogue: Catalogue) -> Iterator[Self]:
+        singles = [Fingerprint.of(photo) for photo in photos]
+        searched = search([single.members[0].code for single in singles], catalogue)
+        for single, *row in zip(singles, *searched, strict=True):
+            yield cls(single, catalogue, Searched(*row))
+            single.release()
+
+    @classmethod
+    def for_group(cls, group: Fingerprint, catalogue: Catalogue) -> Self:
+        """Against the known cameras alone."""
+        known = catalogue.entries[: max(map(max, catalogue.places)) + 1]
+        rough = rough_scores([group.signs], [entry.fingerprint.signs for entry in known])
+        likeliest = rough[0] * np.float32(ROUGH_SHARE)
+        scorer = cls(group, catalogue, Searched(likeliest, np.zeros(likeliest.shape, bool)))
+        for _, place, turn in worth_scoring(rough, catalogue).tolist():
+            scorer._rescore(place, turn)
+        return scorer
 
     def camera_evidence(self) -> np.ndarray:
         """(cameras,): the log-likelihood ratio of the sensor noise for each camera."""
@@ -65,10 +60,10 @@ class Scorer:
         entry = self.catalogue.entries[place]
         return entry.sensitivity * float(self._gain[: entry.fingerprint.cells][-1])
 
-    @cached_property
+    @cached
     def _gain(self) -> np.ndarray:
         """For each size of window. For a single photo, it is the root of the summed energy."""
-        maps = self.photo.sums.signal, self.photo.energy
+        maps = self.photo.signal, self.photo.energy
         signal, energy = (cells.sum(axis=1).cumsum() for cells in maps)
         return signal / np.sqrt(energy + 1e-20)
 
@@ -84,12 +79,16 @@ class Scorer:
             return
         self.is_exact[place, turn] = True
         fingerprint = self.catalogue.entries[place].fingerprint
-        self.catalogue.sums.use(fingerprint)
-        score = plain_score(self.photo, fingerprint, turn)
-        if score > self.catalogue.thresholds.match - PLAIN_MARGIN:
-            found = compare(self.photo, fingerprint, turn)
-            score = found.score
-            best = self.signals.get(place)
-            if best is None or (found.has_copy, score) > (best.has_copy, best.score):
-                self.signals[place] = found
-        self.scores[place, turn] = score
+        self.scores[place, turn] = plain_score(self.photo, fingerprint, turn)
+        self.catalogue.sums.keep(fingerprint)
+        if self.scores[place, turn] > self._high:
+            self._compare(place, turn)
+
+    def _compare(self, place: int, turn: int) -> None:
+        fingerprint = self.catalogue.entries[place].fingerprint
+        found = compare(self.photo, fingerprint, turn)
+        self.catalogue.sums.keep(fingerprint)
+        self.scores[place, turn] = found.score
+        best = self.signals.get(place)
+        if best is None or (found.has_copy, found.score) > (best.has_copy, best.score):
+            self.signals[place] = found

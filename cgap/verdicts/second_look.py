@@ -7,6 +7,7 @@ the verdict comes from the whole frame, against the camera's references.
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import islice
 from math import prod
 from statistics import NormalDist
@@ -15,19 +16,18 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.errors import CgapError
-from cgap.frames.compression import survival
 from cgap.frames.frame import Size
-from cgap.frames.looks import look, place_photo
 from cgap.frames.placement import Placement, crop_turns, shift_count, whole_placements
 from cgap.frames.screening import Screened, screen_scale, screen_shifts
 from cgap.grouping.fingerprint import Fingerprint
-from cgap.grouping.strength import expected_strength
-from cgap.grouping.support import assess_support
-from cgap.grouping.takes import COPY_RESIDUAL
-from cgap.reading.decoding import read_luma
+from cgap.grouping.strength import Strength, expected_strength
+from cgap.grouping.takes import find_repeats
 from cgap.residuals.photo import Photo
+from cgap.verdicts.catalogue import Entry
+from cgap.verdicts.frame_evidence import FrameEvidence, examine_frame
 from cgap.verdicts.frame_library import FrameLibrary
-from cgap.verdicts.rules import PARTIAL, Ruling
+from cgap.verdicts.memory import Memory, no_memory
+from cgap.verdicts.rules import COPY, PARTIAL, SAME_PICTURE, Ruling
 from cgap.verdicts.scoring import Scorer
 
 WORTH_A_LOOK = 3.0
@@ -55,15 +55,6 @@ class Placed(NamedTuple):
     placement: Placement
 
 
-class Reading(NamedTuple):
-    luma: np.ndarray
-    survival: float
-
-
-def read_whole(data: bytes) -> Reading:
-    return Reading(read_luma(data), survival(data))
-
-
 class Lead(NamedTuple):
     camera: str
     screened: Screened
@@ -73,8 +64,9 @@ class Lead(NamedTuple):
 @dataclass(frozen=True)
 class SecondLook:
     frames: FrameLibrary
-    read: Callable[[Photo], Reading]  # raises `CgapError` if the file is gone or has changed
+    read: Callable[[Photo], np.ndarray]  # its luma; `CgapError` if the file is gone or changed
     crop_sizes: Container[Size] | None = None  # the sizes within the budget; None for all
+    memory: Memory = no_memory
 
     def examine(
         self, photo: Photo, scorer: Scorer, ranking: Sequence[str], ruling: Ruling
@@ -135,52 +127,62 @@ class SecondLook:
     def _follow(
         self, leads: Sequence[Lead], photo: Photo, scorer: Scorer, ruling: Ruling
     ) -> Placed | None:
-        if not leads:
-            return None
-        luma, survival = self.read(photo)
-        # A photo that has a group of its own is as strong as that group.
-        strength = (
-            expected_strength(scorer.photo, home.fingerprint)[0] if (home := ruling.entry) else 0.0
-        )
-        matches = {}
+        read, matches = cache(partial(self.read, photo)), {}
         for lead in sorted(leads, key=lambda lead: -lead.screened.score)[:MOST_LOOKS]:
-            kept = survival
-            if lead.screened.placement.scale[0] >= 1:
-                references = Fingerprint(self.frames.plans[lead.camera][0].fingerprint.references)
-                # As for windows, a brighter, smoother photo must do better.
-                kept = max(scorer.photo.response / references.response, 1)
-            threshold = scorer.catalogue.thresholds.for_tries(lead.tries)
             if lead.camera not in matches and (
-                placed := self._look(luma, lead, strength, kept, threshold)
+                placed := self._look(photo, read, lead, scorer, ruling.entry)
             ):
                 matches[lead.camera] = placed
         return next(iter(matches.values())) if len(matches) == 1 else None
 
     def _look(
-        self, luma: np.ndarray, lead: Lead, strength: float, kept: float, threshold: float
+        self,
+        photo: Photo,
+        read: Callable[[], np.ndarray],
+        lead: Lead,
+        scorer: Scorer,
+        home: Entry | None,
     ) -> Placed | None:
-        camera, frame = lead.camera, self.frames.frame(lead.camera)
-        entry = self.frames.plans[camera][0]
-        whole, placement = place_photo(luma, frame, lead.screened.placement)
-        seen, notes = look(whole, frame, placement, strength, kept), []
-        if seen.repeats_a_reference:
-            alone = self.frames.look_at_each(camera, whole, placement)
-            others = [one for one in alone if not alone[one].repeats_a_reference]
-            (source, _), best = max(alone.items(), key=lambda item: item[1].correlation)
-            path = next(m.path for m in entry.fingerprint.references if m.sha256 == source)
-            if best.correlation > COPY_RESIDUAL:
-                ruling = Ruling("match", entry, camera, f"a copy of reference {path}")
-                return Placed(ruling, 0.0, lead.screened.placement)
-            if not others:
-                return None
-            seen = look(whole, self.frames.build_from(camera, others), placement, strength, kept)
-            notes.append(f"shows the picture of reference {path}, which was left out of its score")
-        if seen.found.parts is None or not seen.links(threshold):
+        camera, placement = lead.camera, lead.screened.placement
+        entry, plan = self.frames.plans[camera]
+        strength = self._strength(scorer, camera, placement, home)
+        seen = FrameEvidence(
+            *self.memory(
+                photo.sha256,
+                (plan.key, placement, strength),
+                lambda: examine_frame(read(), self.frames, camera, placement, strength),
+            )
+        )
+        paths = (m.path for m in entry.fingerprint.references if m.sha256 == seen.repeated)
+        repeated = next(paths, "")
+        if seen.is_copy:
+            return Placed(Ruling("match", entry, camera, COPY.format(repeated)), 0.0, placement)
+        if seen.reach < scorer.catalogue.thresholds.for_tries(lead.tries):
             return None
-        support = assess_support(seen.found.parts.turned(placement.turn))
-        reason = "; ".join(notes + [PARTIAL] * support.is_partial)
-        ruling = Ruling("match", entry, camera, reason, support.map)
-        return Placed(ruling, seen.found.score, lead.screened.placement)
+        notes = [SAME_PICTURE.format(repeated)] * bool(repeated) + [PARTIAL] * seen.is_partial
+        ruling = Ruling("match", entry, camera, "; ".join(notes), seen.support)
+        return Placed(ruling, seen.score, placement)
+
+    def _strength(
+        self, scorer: Scorer, camera: str, placement: Placement, home: Entry | None
+    ) -> Strength:
+        """What to expect of the photo if it is the camera's: the highest of the measures."""
+        photo, frame = scorer.photo, self.frames.frame(camera)
+        group = self.frames.plans[camera][0].fingerprint
+        # As for windows, a brighter, smoother photo must do better.
+        boost = max(photo.response / Fingerprint(group.references).response, 1)
+        measures = [(frame.strength * boost, frame.certainty)]
+        if not frame.certainty:
+            repeats = find_repeats(photo.members, group.members, placement.turn)
+            others = tuple(m for m in group.counted if all(m is not r.second for r in repeats))
+            if len(others) > 1:
+                measures = [expected_strength(photo, Fingerprint(others))]
+        if home:
+            # A photo that has a group of its own is as strong as that group.
+            measures.append(expected_strength(photo, home.fingerprint))
+            scorer.catalogue.sums.keep(home.fingerprint)
+        strengths, certainties = zip(*measures, strict=True)
+        return round(max(strengths), 3), round(max(certainties), 3)
 
     def _size(self, camera: str) -> Size:
         return self.frames.plans[camera][1].size

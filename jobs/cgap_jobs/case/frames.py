@@ -1,13 +1,13 @@
 """The whole-frame fingerprints of a case, and the reference files that they are made from."""
 
 import hashlib
-import zlib
 from functools import partial
 
 from cgap.errors import CgapError
 from cgap.frames.frame import Frame, FramePlan, build_frame
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.frame_library import FrameLibrary, frame_plans
+from cgap_jobs.case.derived import read_derived, write_derived
 from cgap_jobs.case.folder import Case
 from cgap_jobs.execution.runner import Runner
 
@@ -52,14 +52,11 @@ def _name(plan: FramePlan) -> str:
 
 
 def _stored_frame(case: Case, plan: FramePlan) -> Frame | None:
-    if not case.has(_name(plan)):
-        return None
-    data = case.read(_name(plan))
-    checksum, body = data[:4].to_pybytes(), data[4:].to_pybytes()
-    return Frame.from_bytes(body) if zlib.crc32(body).to_bytes(4) == checksum else None
+    body = read_derived(case, _name(plan))
+    return Frame.from_bytes(body) if body else None
 
 
 def _store_frame(case: Case, plan: FramePlan) -> None:
-    if not _stored_frame(case, plan):
-        body = build_frame(plan, partial(read_reference, case)).to_bytes()
-        case.write(_name(plan), zlib.crc32(body).to_bytes(4) + body)
+    if not read_derived(case, _name(plan)):
+        frame = build_frame(plan, partial(read_reference, case))
+        write_derived(case, _name(plan), frame.to_bytes())

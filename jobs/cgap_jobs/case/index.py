@@ -6,13 +6,13 @@ listing is written last, so a shard either counts whole or not at all.
 
 import json
 import secrets
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from isal.isal_zlib import crc32
 
 from cgap.errors import CgapError
 from cgap.residuals.code import Code
@@ -60,7 +60,7 @@ def write_shard(case: Case, measured: Iterable[tuple[FileInfo, Photo]]) -> list[
             codes.write(blob)
             source = file.path, file.size, file.version if photo.sha256 else "", photo.sha256
             facts = photo.width, photo.height, photo.failure, photo.reason, photo.exif_model
-            place = shard, offset, len(code), len(blob), zlib.crc32(blob)
+            place = shard, offset, len(code), len(blob), crc32(blob)
             records.append(Record._make((*source, *facts, *place)))
             offset += len(blob)
     listing = {"records": records, "checksum": _listing_checksum(records)}
@@ -123,11 +123,11 @@ def _load_run(case: Case, records: Sequence[Record]) -> list[Photo]:
 
 
 def _listing_checksum(records: Sequence[Record]) -> int:
-    return zlib.crc32(ascii([tuple(record) for record in records]).encode())
+    return crc32(ascii([tuple(record) for record in records]).encode())
 
 
 def _photo(record: Record, blob: bytes) -> Photo:
-    if zlib.crc32(blob) != record.checksum:
+    if crc32(blob) != record.checksum:
         raise DamagedShard(record.shard)
     return Photo(
         record.path,

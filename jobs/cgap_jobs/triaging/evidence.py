@@ -6,9 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
+import numpy as np
+
 from cgap.errors import CgapError
+from cgap.reading.decoding import read_luma
 from cgap.verdicts.findings import Finding
-from cgap.verdicts.second_look import Reading, read_whole
 from cgap_jobs.execution.isolation import Stopped, isolated
 from cgap_jobs.storage.archives import open_file
 from cgap_jobs.triaging.pool import STOPPED, decoding_seconds
@@ -32,10 +34,10 @@ def read_evidence(path: str, sha256: str) -> bytes:
     return data
 
 
-def decode_whole(data: bytes) -> Reading:
+def decode_whole(data: bytes) -> np.ndarray:
     """For a second look. The rest of a file may crash a decoder that its window did not."""
     try:
-        return isolated(partial(read_whole, data), seconds=decoding_seconds(len(data)))
+        return isolated(partial(read_luma, data), seconds=decoding_seconds(len(data)))
     except Stopped as ending:
         raise CgapError(f"{STOPPED} {ending}") from ending
 

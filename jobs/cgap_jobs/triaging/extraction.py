@@ -5,17 +5,13 @@ from functools import partial
 from typing import TypeVar
 
 from cgap.index.search import gpu_count
-from cgap.residuals.photo import Photo
-from cgap.verdicts.enrolment import Known
 from cgap_jobs.case.folder import Case
-from cgap_jobs.case.frames import keep_reference
 from cgap_jobs.case.index import Record, stored_records, write_shard
 from cgap_jobs.execution.isolation import stop_decoders
 from cgap_jobs.execution.runner import Runner
 from cgap_jobs.execution.visibility import check_case, check_nodes, check_unopened
 from cgap_jobs.storage import FileInfo
-from cgap_jobs.triaging.known import Labelled
-from cgap_jobs.triaging.pool import STOPPED, load_file, measure_files, measure_loaded
+from cgap_jobs.triaging.pool import STOPPED, measure_files
 from cgap_jobs.triaging.pool_on_gpu import SHARDS_PER_GPU, measure_files_on_gpu
 
 SMALLEST_SHARD, LARGEST_SHARD = 4, 128
@@ -62,20 +58,6 @@ def extract(
     return records
 
 
-def measure_references(
-    case: Case, references: Sequence[Labelled], runner: Runner, advance: Callable[[int], None]
-) -> Known:
-    known: list[tuple[str, Photo]] = []
-    files = [file for _, file in references]
-    check_nodes(case, files, runner)
-    batches = in_batches(references, batch_size(len(references), runner))
-    for batch in runner.map(partial(_measure_references, case), batches):
-        known += batch
-        advance(len(batch))
-    check_unopened([f for f, (_, p) in zip(files, known, strict=True) if not p.sha256], runner)
-    return known
-
-
 def _extract_shard(case: Case, is_large: bool, files: Sequence[FileInfo]) -> list[Record]:
     check_case(case)
     photos = measure_files_on_gpu(files) if is_large and gpu_count() else measure_files(files)
@@ -87,15 +69,3 @@ def _extract_shard(case: Case, is_large: bool, files: Sequence[FileInfo]) -> lis
             for file, photo in zip(files, photos, strict=True)
         ),
     )
-
-
-def _measure_references(case: Case, references: Sequence[Labelled]) -> Known:
-    check_case(case)
-    known = []
-    for camera, file in references:
-        loaded = load_file(file)
-        photo = measure_loaded(file, loaded, reference=True)
-        if photo.code and isinstance(loaded, bytes):
-            keep_reference(case, photo.sha256, loaded)
-        known.append((camera, photo))
-    return known

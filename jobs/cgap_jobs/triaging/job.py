@@ -13,6 +13,7 @@ from cgap.hbsa.labels import check_camera_count
 from cgap.reading.window import SIDES
 from cgap.verdicts.enrolment import case_thresholds
 from cgap.verdicts.resized_references import mark_resized
+from cgap_jobs.case.derived import CaseMemory, delete_unused_answers
 from cgap_jobs.case.folder import CATALOGUE, MANIFEST, Case, Location
 from cgap_jobs.case.frames import read_reference, store_frames
 from cgap_jobs.case.index import DamagedShard, delete_shard, delete_unused_shards
@@ -23,12 +24,13 @@ from cgap_jobs.execution.runner import job_size, open_runner
 from cgap_jobs.handoff.bundles import read_bundle
 from cgap_jobs.progress import progress_bar
 from cgap_jobs.training.options import TrainingOptions
-from cgap_jobs.triaging.extraction import extract, measure_references, unchanged_records
+from cgap_jobs.triaging.extraction import extract, unchanged_records
 from cgap_jobs.triaging.grouping import NEW_CATALOGUE, group_pool
 from cgap_jobs.triaging.judging import judge_pool
 from cgap_jobs.triaging.known import list_references
 from cgap_jobs.triaging.outputs import Summary, finish_case
 from cgap_jobs.triaging.pool import list_files
+from cgap_jobs.triaging.references import measure_references
 from cgap_jobs.triaging.settings import Settings
 
 
@@ -75,7 +77,7 @@ def triage(
         runner = stack.enter_context(open_runner(ray, size))
         with bar("References", len(references)) as advance:
             measured = measure_references(case, references, runner, advance)
-        measured = mark_resized(measured, partial(read_reference, case))
+        measured = mark_resized(measured, partial(read_reference, case), CaseMemory(case))
         imported = [group for bundle in bundles for group in bundle.groups]
         while True:
             missing = [file for file in files if file.path not in stored]
@@ -99,6 +101,8 @@ def triage(
             write_results(case, findings)
         case.write(CATALOGUE, case.read(NEW_CATALOGUE))
         delete_unused_shards(case, records)
+        hashes = {*(record.sha256 for record in records), *(one.sha256 for _, one in measured)}
+        delete_unused_answers(case, hashes)
         facts = {
             "case_number": earlier.get("case_number") if case_number is None else case_number,
             "examiner": earlier.get("examiner") if examiner is None else examiner,

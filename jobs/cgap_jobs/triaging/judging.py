@@ -14,7 +14,8 @@ from cgap.residuals.photo import Photo
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.findings import Finding, judge
 from cgap.verdicts.frame_library import FrameLibrary
-from cgap.verdicts.second_look import Reading, SecondLook, sizes_within_budget
+from cgap.verdicts.second_look import SecondLook, sizes_within_budget
+from cgap_jobs.case.derived import CaseMemory
 from cgap_jobs.case.folder import Case
 from cgap_jobs.case.frames import frame_library
 from cgap_jobs.case.index import Record, load_photos
@@ -74,7 +75,9 @@ class Judging:
             evidence = as_evidence(
                 np.stack([scores.get(r.sha256, silent) for r in records]), weight
             )
-        looks = SecondLook(frames, _read, self.crop_sizes) if self.settings.second_look else None
+        looks = None
+        if self.settings.second_look:
+            looks = SecondLook(frames, _read, self.crop_sizes, CaseMemory(self.case))
         photos = list(load_photos(self.case, records))
         return [
             with_legacy_hashes(f) if f.camera or (self.settings.hash_all and f.sha256) else f
@@ -89,5 +92,5 @@ def _load(case: Case, name: str, run: str) -> tuple[Catalogue, FrameLibrary]:
     return catalogue, frame_library(case, catalogue)
 
 
-def _read(photo: Photo) -> Reading:
+def _read(photo: Photo) -> np.ndarray:
     return decode_whole(read_evidence(photo.path, photo.sha256))

@@ -7,7 +7,9 @@ import pytest
 from PIL import Image
 
 from cgap.errors import CgapError
+from cgap.frames.whole import measure_whole
 from cgap.pipeline import triage_photos
+from cgap.reading.decoding import read_luma
 from cgap.residuals.photo import measure
 from cgap.simulation.camera import CameraModel, Shot
 from cgap.verdicts.second_look import sizes_within_budget
@@ -45,6 +47,24 @@ def test_resized_copy_matches_with_its_scale_and_its_twin_does_not(width, turn):
     assert (own.verdict, own.look, own.rotation) == ("match", "frame", 90 * turn)
     assert own.scale == pytest.approx(width / SIZE[0], abs=1e-3)
     assert twin.verdict == "no_match"
+
+
+@pytest.mark.parametrize("quality", [100, 95, 90])
+def test_shrunk_flat_field_of_the_twin_does_not_match(quality):
+    size = (2000, 1500)
+    flats = (picture(2, 9, body=body, size=size, flat=True) for body in (0, 1))
+    pool = [saved(f.resize((900, 675), Image.Resampling.LANCZOS), quality=quality) for f in flats]
+    known = [jpeg(2, scene, size=size) for scene in range(4)]
+    assert [triage([data], known)[0][0].verdict for data in pool] == ["match", "no_match"]
+
+
+@pytest.mark.parametrize("turn", range(4))
+def test_the_block_grid_of_a_shrunk_copy_is_found_at_every_turn(turn):
+    luma = read_luma(resized(10, 907, quality=80))[:, :901]
+    height, width = np.rot90(luma, -turn).shape
+    upright = measure_whole(luma, turn, 0.75).residual[:height, :width]
+    as_stored = measure_whole(luma, 0, 0.75).residual[: len(luma), :901]
+    assert np.corrcoef(np.rot90(upright, turn).ravel(), as_stored.ravel())[0, 1] > 0.95
 
 
 @pytest.mark.parametrize("turn", range(4))

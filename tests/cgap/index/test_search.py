@@ -77,20 +77,21 @@ def test_scores_equal_a_plain_count(rows, columns):
 def test_a_turned_smaller_window_is_found(turn):
     fingerprints = signs([256, 1024, 512], 3)
     residual = np.roll(fingerprints[1][: cell_count(384)], turn, axis=1)
-    (scores,) = rough_scores([residual], fingerprints)
-    assert scores[1, turn] == 384
-    assert shortlist(scores, above=6, most=3) == [(1, turn)]
+    scores = rough_scores([residual], fingerprints)
+    assert scores[0, 1, turn] == 384
+    assert shortlist(scores, 6.0, 3).tolist() == [[0, 1, turn]]
 
 
 def test_the_shortlist_is_best_first_and_capped():
-    scores = np.array([[1, 5, 2, 0], [7, 5, 3, 0]], np.float32)
-    assert shortlist(scores, above=2, most=3) == [(1, 0), (0, 1), (1, 1)]
-    assert shortlist(scores, above=7, most=3) == []
+    scores = np.array([[[1, 5, 2, 0], [7, 5, 3, 0]], [[0, 0, 0, 0], [0, 0, 0, 4]]], np.float32)
+    assert shortlist(scores, 2.0, 3).tolist() == [[0, 1, 0], [0, 0, 1], [0, 1, 1], [1, 1, 3]]
+    assert shortlist(scores, 7.0, 3).tolist() == []
 
 
 def test_cpu_blocks_join_up():
     residuals, fingerprints = signs([128] * 130, 4), signs([128] * 65, 5)
     scores = rough_scores(residuals, fingerprints)
+    assert np.array_equal(scores, rough_scores(np.stack(residuals), fingerprints))
     assert np.array_equal(scores[-4:], plain_scores(residuals[-4:], fingerprints))
     assert np.array_equal(scores[:, -2:], plain_scores(residuals, fingerprints[-2:]))
 
@@ -102,7 +103,7 @@ def test_dense_and_sparse_blocks_give_the_same_scores(request):
     searches = request.getfixturevalue("pretend_gpu")
     assert np.array_equal(rough_scores(residuals, fingerprints), expected)
     # Of the six blocks, only 131 residuals by 132 turned fingerprints is dense.
-    assert sorted(searches) == [(4, 1), (4, 1), (131, 4), (132, 1), (132, 1)]
+    assert sorted(searches) == [(4, 1), (4, 1), (33, 4), (33, 4), (131, 4)]
 
 
 def test_a_camera_with_5000_photos_loses_none(pretend_gpu):

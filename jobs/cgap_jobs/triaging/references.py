@@ -1,0 +1,77 @@
+"""Measure the reference photos. Each is hashed in every run, and decoded only in the first."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from cgap.residuals.code import Code
+from cgap.residuals.photo import Photo
+from cgap.verdicts.enrolment import Known
+from cgap_jobs.case.derived import ANSWERS, RELEASE, read_derived, write_derived
+from cgap_jobs.case.folder import Case
+from cgap_jobs.case.frames import keep_reference
+from cgap_jobs.execution.runner import Runner
+from cgap_jobs.execution.visibility import check_case, check_nodes, check_unopened
+from cgap_jobs.storage import FileInfo
+from cgap_jobs.triaging.extraction import batch_size, in_batches
+from cgap_jobs.triaging.known import Labelled
+from cgap_jobs.triaging.pool import STOPPED, load_file, measure_loaded
+
+FACTS = ("width", "height", "failure", "reason", "exif_model")
+
+
+def measure_references(
+    case: Case, references: Sequence[Labelled], runner: Runner, advance: Callable[[int], None]
+) -> Known:
+    known: list[tuple[str, Photo]] = []
+    files = [file for _, file in references]
+    check_nodes(case, files, runner)
+    batches = in_batches(references, batch_size(len(references), runner))
+    for batch in runner.map(partial(_measure_batch, case), batches):
+        known += batch
+        advance(len(batch))
+    check_unopened([f for f, (_, p) in zip(files, known, strict=True) if not p.sha256], runner)
+    return known
+
+
+def _measure_batch(case: Case, references: Sequence[Labelled]) -> Known:
+    check_case(case)
+    return [(camera, _measure(case, file)) for camera, file in references]
+
+
+def _measure(case: Case, file: FileInfo) -> Photo:
+    loaded = load_file(file)
+    if isinstance(loaded, Photo):
+        return loaded
+    sha256 = hashlib.sha256(loaded).hexdigest()
+    name = f"{ANSWERS}/{sha256}.{RELEASE}.code"
+    if stored := read_derived(case, name):
+        photo = _unpack(stored, file.path, sha256)
+    else:
+        photo = measure_loaded(file, loaded, reference=True)
+        if not photo.reason.startswith(STOPPED):
+            write_derived(case, name, _pack(photo))
+    if photo.code:
+        keep_reference(case, sha256, loaded)
+    return photo
+
+
+def _pack(photo: Photo) -> bytes:
+    facts = {name: getattr(photo, name) for name in FACTS}
+    traces = None if photo.traces is None else photo.traces.tolist()
+    return (
+        json.dumps([facts, traces]).encode()
+        + b"\n"
+        + (photo.code.to_bytes() if photo.code else b"")
+    )
+
+
+def _unpack(data: bytes, path: str, sha256: str) -> Photo:
+    line, _, code = data.partition(b"\n")
+    facts, traces = json.loads(line)
+    if code:
+        facts |= {"code": Code.from_bytes(code), "traces": np.array(traces, np.float16)}
+    return Photo(path, sha256, **facts)

@@ -1,0 +1,67 @@
+"""A second run decodes only what the first did not."""
+
+import os
+
+import pytest
+from PIL import Image
+
+from simulated import jpeg, picture, read_rows, run_cgap, saved
+
+SIZE = (1200, 800)
+# Every new interpreter notes each JPEG of these photos' sizes that it opens.
+COUNTING = """
+import os
+from PIL import JpegImagePlugin
+
+def counted(image, real=JpegImagePlugin.JpegImageFile._open):
+    real(image)
+    if image.width > 500:
+        with open(os.path.dirname(__file__) + "/opened", "a") as log:
+            log.write(".")
+
+JpegImagePlugin.JpegImageFile._open = counted
+"""
+
+
+def shrunk(scene, size):
+    return saved(picture(5, scene, size=SIZE).resize(size, Image.Resampling.LANCZOS))
+
+
+@pytest.fixture
+def triage(tmp_path):
+    """Runs it, and gives the results and the number of times that a photo was opened."""
+    files = {f"known/a/{scene}.jpg": jpeg(5, scene, size=SIZE) for scene in range(2)}
+    files |= {"known/a/small.jpg": shrunk(3, (900, 600)), "pool/small.jpg": shrunk(10, (1020, 680))}
+    files |= {"pool/whole.jpg": jpeg(5, 11, size=SIZE), "sitecustomize.py": COUNTING.encode()}
+    for name, data in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(data)
+
+    def run(*options):
+        (tmp_path / "opened").write_text("")
+        counting = os.environ | {"PYTHONPATH": str(tmp_path)}
+        arguments = "pool", "--known", "known", "--out", "case", *options
+        run_cgap("triage", *arguments, cwd=tmp_path, env=counting)
+        return read_rows(tmp_path / "case/results.csv"), len((tmp_path / "opened").read_text())
+
+    return run
+
+
+def test_references_and_second_looks_are_not_decoded_again(triage):
+    first, opened = triage()
+    assert opened and [row["look"] for row in first] == ["frame", "window"]
+    assert triage() == (first, 0)
+    # A case that grows gets a higher threshold, too.
+    assert triage("--false-match-rate", "1e-5") == (first, 0)
+
+
+def test_damaged_answers_are_made_anew_and_unused_ones_go(triage, tmp_path):
+    first, _ = triage()
+    for number, file in enumerate((tmp_path / "case/answers").iterdir()):
+        file.write_bytes(file.read_bytes()[: number % 2 * 40])
+    again, opened = triage()
+    assert opened and again == first
+    assert (answers := tmp_path / "case/answers" / first[0]["sha256"]).exists()
+    (tmp_path / "pool/small.jpg").unlink()
+    triage()
+    assert not answers.exists()
