@@ -9,6 +9,7 @@ import numpy as np
 
 from cgap.grouping.comparison import Comparison, compare, contradicts, plain_score
 from cgap.grouping.fingerprint import Fingerprint, Member
+from cgap.grouping.lens_settings import find_families
 from cgap.grouping.linking import Linker, merge
 from cgap.residuals.cells import TURNS
 
@@ -18,20 +19,28 @@ UPRIGHT_BONUS = 2.5
 
 
 def enrol_cameras(linker: Linker) -> None:
-    """Mark disputed references, then pool each camera's others into one fingerprint."""
+    """Mark disputed references, then pool each camera's others into one fingerprint.
+
+    The groups of one family stand or fall together, and only the largest is pooled.
+    """
     holders = [held for held in linker.fingerprints if held.references]
-    disputed = set()
+    families = find_families(holders, linker.threshold)
+    disputed, lesser = set(), set()
     for camera, parts in _by_camera(holders).items():
-        for part in _outvoted(camera, parts):
-            disputed |= {member for member in part.references if member.camera == camera}
-    enrolled = [_mark(holder, disputed) for holder in holders]
+        kin = defaultdict(list)
+        for part in sorted(parts, key=lambda part: -part.size):
+            kin[next(iter(families[part]))].append(part)
+        lesser |= {part for own in kin.values() for part in own[1:]}
+        for own in _outvoted(camera, list(kin.values())):
+            disputed |= {m for part in own for m in part.references if m.camera == camera}
+    enrolled = [_mark(holder, disputed) for holder in holders if holder not in lesser]
     for camera in _by_camera(enrolled):
         parts = sorted(_by_camera(enrolled)[camera], key=lambda part: -part.size)
         pooled = parts[0]
         for part in parts[1:]:
             pooled = replace(merge(part, pooled, _align(part, pooled), linker.round), pooled=True)
         enrolled = [held for held in enrolled if held not in parts] + [pooled]
-    linker.exchange(holders, enrolled)
+    linker.exchange(holders, enrolled + [_mark(h, disputed) for h in holders if h in lesser])
 
 
 def without_disputed(fingerprint: Fingerprint) -> Fingerprint:
@@ -54,9 +63,10 @@ def _by_camera(holders: Sequence[Fingerprint]) -> dict[str, list[Fingerprint]]:
     return dict(sorted(parts.items()))
 
 
-def _outvoted(camera: str, parts: Sequence[Fingerprint]) -> list[Fingerprint]:
-    """The parts whose references have no majority over those that contradict them."""
-    votes = np.array([max(sum(m.camera == camera for m in part.counted), 1) for part in parts])
+def _outvoted(camera: str, families: Sequence[list[Fingerprint]]) -> list[list[Fingerprint]]:
+    """Those whose references have no majority over the ones that contradict them."""
+    counts = (sum(m.camera == camera for part in own for m in part.counted) for own in families)
+    votes, parts = np.maximum(list(counts), 1), [own[0] for own in families]
     opposed = np.zeros((len(parts), len(parts)), bool)
     for a, b in combinations(range(len(parts)), 2):
         if len(parts[a].counted) + len(parts[b].counted) > 2:
@@ -66,7 +76,7 @@ def _outvoted(camera: str, parts: Sequence[Fingerprint]) -> list[Fingerprint]:
     # Parts that cannot be checked against each other side together against a common opponent.
     allied = (opposed @ opposed) & ~opposed
     lost = opposed.any(axis=1) & (allied @ votes <= opposed @ votes)
-    return [part for part, has_lost in zip(parts, lost, strict=True) if has_lost]
+    return [own for own, has_lost in zip(families, lost, strict=True) if has_lost]
 
 
 def _align(first: Fingerprint, second: Fingerprint) -> Comparison:

@@ -29,8 +29,11 @@ class Member:
     counted: bool = True  # False for a reference that repeats another member's picture
     disputed: bool = False
     resized: bool = False  # a reference at another scale than its camera's own
+    borrowed: bool = False  # a reference of the same sensor's group at another lens setting
 
     def role(self, in_known_camera: bool) -> str:
+        if self.borrowed:
+            return "reference at another lens setting"
         if self.camera:
             repeated = "reference" if self.counted else "repeated reference"
             return "disputed reference" if self.disputed else repeated
@@ -143,6 +146,12 @@ class Fingerprint:
         """Take stored sign bits, so that a search needs no sums."""
         self.__dict__["signs"] = signs
         return self
+
+    def with_residual(self, residual: np.ndarray) -> Self:
+        """For a trial comparison, with a moved copy of its summed residual."""
+        trial = replace(self)
+        trial.__dict__.update(sums=self.sums._replace(residual=residual), energy=self.energy)
+        return trial
 
     def release(self) -> None:
         """Free the sums, which take 30 times the memory of a code. They are rebuilt on demand."""

@@ -33,7 +33,7 @@ class Label(NamedTuple):
 def trusted_references(catalogue: Catalogue) -> list[Member]:
     """Undisputed, and of a sensor that has one name."""
     named = (e.fingerprint for e in catalogue.entries if len(e.fingerprint.cameras) == 1)
-    return [member for held in named for member in held.references if not member.disputed]
+    return [m for held in named for m in held.references if not (m.disputed or m.borrowed)]
 
 
 def choose_labels(catalogue: Catalogue, matches: Iterable[Mapping]) -> list[Label]:

@@ -82,7 +82,8 @@ class Catalogue:
     @cached_property
     def aliases(self) -> list[tuple[str, ...]]:
         """Sets of names whose references come from one sensor."""
-        return [e.fingerprint.cameras for e in self.entries if len(e.fingerprint.cameras) > 1]
+        names = dict.fromkeys(entry.fingerprint.cameras for entry in self.entries)
+        return [cameras for cameras in names if len(cameras) > 1]
 
     @cached_property
     def places(self) -> list[list[int]]:

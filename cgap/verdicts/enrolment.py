@@ -10,6 +10,7 @@ from cgap.defaults import FALSE_MATCH_RATE
 from cgap.grouping.audit import enrol_cameras, without_disputed
 from cgap.grouping.echoes import own_echo_share
 from cgap.grouping.fingerprint import Fingerprint
+from cgap.grouping.lens_settings import find_families, with_family_names
 from cgap.grouping.linking import MOST_GROUPS, MOST_UNLINKED, Linker
 from cgap.grouping.thresholds import Thresholds
 from cgap.residuals.photo import Photo
@@ -60,20 +61,22 @@ def build_catalogue(linker: Linker, known: Known, thresholds: Thresholds) -> Cat
     }
     enrol_cameras(linker)
     references = _audit_results(known, linker.fingerprints, confirmed)
+    groups = [held for held in linker.fingerprints if held.references or held.size > 1]
+    families = find_families(groups, linker.threshold)
+    # Each fingerprint, and what stands for its sensor if that has no name.
+    sensors = {
+        without_disputed(with_family_names(group, families[group])): next(iter(families[group]))
+        for group in groups
+    }
     fingerprints = sorted(
-        (
-            without_disputed(held)
-            for held in linker.fingerprints
-            if held.references or held.size > 1
-        ),
-        key=lambda f: (not f.cameras, f.cameras, -f.size, min(m.path for m in f.members)),
+        sensors, key=lambda f: (not f.cameras, f.cameras, -f.size, min(m.path for m in f.members))
     )
     cameras = tuple(sorted({m.camera for f in fingerprints for m in f.references}))
     entries = []
     numbers: dict[object, int] = {}
     for fingerprint in fingerprints:
-        # A camera's resized references are an entry of their own, but the same group.
-        number = numbers.setdefault(fingerprint.cameras or fingerprint, len(numbers) + 1)
+        # Resized references and other lens settings are entries of their own, in the same group.
+        number = numbers.setdefault(fingerprint.cameras or sensors[fingerprint], len(numbers) + 1)
         facts = sensitivity(fingerprint), own_echo_share(fingerprint)
         entries.append(Entry(f"g{number}", fingerprint, *facts, np.zeros(len(cameras), np.float32)))
         fingerprint.knowing_signs(fingerprint.signs).release()

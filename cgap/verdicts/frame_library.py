@@ -14,7 +14,7 @@ FRAMES_IN_MEMORY = 16
 
 def frame_plans(catalogue: Catalogue) -> dict[str, tuple[Entry, FramePlan]]:
     """For each camera with a sound fingerprint of its own: its largest references."""
-    plans = {}
+    plans: dict[str, tuple[Entry, FramePlan]] = {}
     for entry in catalogue.entries:
         fingerprint = entry.fingerprint
         usable = [m for m in fingerprint.references if m.counted and not m.resized]
@@ -23,7 +23,7 @@ def frame_plans(catalogue: Catalogue) -> dict[str, tuple[Entry, FramePlan]]:
             chosen = sorted((m.sha256, m.turn) for m in usable if catalogue.shape_of(m) == size)
             if prod(size) <= MOST_PIXELS:
                 plan = FramePlan(size, tuple(chosen[:MOST_REFERENCES]), not fingerprint.pooled)
-                plans[fingerprint.cameras[0]] = entry, plan
+                plans.setdefault(fingerprint.cameras[0], (entry, plan))
     return plans
 
 

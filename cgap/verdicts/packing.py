@@ -4,7 +4,7 @@ import base64
 import io
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from itertools import islice
 from typing import Any
 
@@ -19,7 +19,7 @@ from cgap.residuals.code import Code
 from cgap.verdicts.catalogue import Catalogue, Entry, Reference
 from cgap.verdicts.trace_model import TraceModel
 
-MEMBER_FIELDS = ("path", "sha256", "camera", "turn", "round", "counted", "disputed", "resized")
+MEMBER_FIELDS = [field.name for field in fields(Member) if field.name not in ("code", "traces")]
 SCHEMA = pa.schema([("blob", pa.large_binary())])
 
 

@@ -20,6 +20,10 @@ OTHER_BODY = "its own group explains it far better, as with a second body of the
 COPY = "a copy of reference {}"
 SAME_PICTURE = "shows the picture of reference {}, which was left out of its score"
 PARTIAL = "only part of the window supports the match, as in a collage or a splice"
+OTHER_LENS_SETTING = (
+    "matches a group that links to the references once slightly rescaled, as at another zoom or "
+    "focus setting"
+)
 SYNTHETIC = (
     "the noise that it shares with {} repeats across the frame, as noise added by software does"
 )
@@ -130,6 +134,8 @@ def _rule_on_link(photo: Fingerprint, entry: Entry, found: Comparison, threshold
     notes = [
         SAME_PICTURE.format(repeat.second.path) for repeat in found.repeats if repeat.second.camera
     ][:1]
+    if all(member.borrowed for member in entry.fingerprint.references):
+        notes.append(OTHER_LENS_SETTING)
     if support.is_partial:
         notes.append(PARTIAL)
     return replace(_name(entry, "; ".join(notes)), support=support.map)

@@ -47,7 +47,7 @@ def export_fingerprints(case: Location, out: Location, cameras: Sequence[str] = 
     if store.is_file(target := store.absolute(fspath(out))) or store.is_folder(target):
         raise CgapError(f"{target} exists; name a new file")
     chosen = [e.fingerprint for e in catalogue.entries if set(e.fingerprint.cameras) & set(cameras)]
-    references = [m for fingerprint in chosen for m in fingerprint.references]
+    references = [m for fingerprint in chosen for m in fingerprint.references if not m.borrowed]
     labelled = (tuple(m for m in fingerprint.members if not m.camera) for fingerprint in chosen)
     contents = {
         "cgap_fingerprints_format": BUNDLE_FORMAT,
