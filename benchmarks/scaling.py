@@ -7,8 +7,10 @@ import argparse
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event, Thread
 
 import psutil
 from simulated_pool import (
@@ -38,17 +40,32 @@ def tree_bytes(root: psutil.Process) -> int:
     return total
 
 
+@contextmanager
+def peak_memory(pid: int) -> Iterator[list[int]]:
+    """Samples of the bytes that a process and its children hold, taken during the block."""
+    samples, done, root = [0], Event(), psutil.Process(pid)
+
+    def sample() -> None:
+        while not done.wait(SAMPLE_SECONDS):
+            samples.append(tree_bytes(root))
+
+    Thread(target=sample, daemon=True).start()
+    try:
+        yield samples
+    finally:
+        done.set()
+
+
 def watch(command: list[str], environment: dict[str, str] | None = None) -> tuple[float, float]:
     """Seconds, and the peak of the whole process tree in GB."""
-    started, peak = time.perf_counter(), 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as run:
-        while run.poll() is None:
-            peak = max(peak, tree_bytes(psutil.Process(run.pid)))
-            with suppress(subprocess.TimeoutExpired):
-                run.wait(SAMPLE_SECONDS)
-    if run.returncode:
-        raise SystemExit("the triage failed")
-    return time.perf_counter() - started, peak / 1e9
+    started = time.perf_counter()
+    with (
+        subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as run,
+        peak_memory(run.pid) as samples,
+    ):
+        if run.wait():
+            raise SystemExit("the triage failed")
+    return time.perf_counter() - started, max(samples) / 1e9
 
 
 def whole_command(pool: Pool, sizes: list[int], ray: str, *, again: bool) -> None:

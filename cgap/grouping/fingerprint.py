@@ -130,8 +130,7 @@ class Fingerprint:
         if self.lone_code:
             return self.lone_code.signs()
         signs = np.packbits(self.sums.residual > 0).reshape(self.cells, TURNS, -1)
-        if not self.signal.all():
-            fill_blanks(signs, self.signal == 0)
+        fill_blanks(signs, self.signal == 0)
         return signs
 
     def products(self, other: "Fingerprint", turn: int) -> np.ndarray:

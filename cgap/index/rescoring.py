@@ -1,45 +1,62 @@
-"""Exact scores, straight from stored codes."""
+"""Sign bits and exact scores, straight from codes as they are stored."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from cgap.compiled import kernel
-from cgap.residuals.cells import CELL_PIXELS, TURNS
-from cgap.residuals.code import SCALES, Code, searchable_signs
-from cgap.residuals.levels import Gains, gains, multiply_decoded, read_only
+from cgap.residuals.cells import CELL_PIXELS, TURNS, cell_count
+from cgap.residuals.code import HEADER, SCALES, Code, fill_blanks
+from cgap.residuals.levels import Gains, gains, multiply_decoded, read_only, write_signs
 from cgap.residuals.periodic import NULL_VARIANCE
+
+HEADER_BYTES = HEADER.size
+
+
+class Codes(NamedTuple):
+    """Stored codes in one array of bytes, so that a search makes no object or copy for each."""
+
+    data: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def of(cls, codes: Sequence[Code]) -> Self:
+        stored = [code.to_bytes() for code in codes]
+        return cls(
+            np.frombuffer(b"".join(stored), np.uint8), np.cumsum([0, *map(len, stored)])[:-1]
+        )
+
+    def batches(self) -> Iterator["CodeBatch"]:
+        kinds = self.data[self.starts[:, None] + np.arange(4)].view("<u4").ravel()
+        for kind in np.unique(kinds):
+            rows = np.flatnonzero(kinds == kind)
+            side, bits, _ = HEADER.unpack_from(self.data.data, self.starts[rows[0]])
+            yield CodeBatch(rows, read_only(self.data), self.starts[rows], cell_count(side), bits)
 
 
 class CodeBatch(NamedTuple):
-    """Codes of one window size and depth, so that one call of a kernel serves them all."""
+    """Those of one window size and depth, which one call of a kernel serves."""
 
-    rows: np.ndarray  # their places among the codes given
-    levels: np.ndarray  # (codes, cells, 4, bytes)
-    scales: np.ndarray  # (codes, cells, 4)
+    rows: np.ndarray  # their places among all the codes
+    data: np.ndarray
+    starts: np.ndarray
+    cells: int
     bits: int
 
-    @classmethod
-    def each_of(cls, codes: Sequence[Code]) -> Iterator[Self]:
-        alike = defaultdict(list)
-        for row, code in enumerate(codes):
-            alike[code.levels.shape].append(row)
-        for shape, rows in alike.items():
-            levels = np.concatenate([codes[row].levels for row in rows]).reshape(-1, *shape)
-            scales = np.concatenate([codes[row].scales for row in rows]).reshape(levels.shape[:3])
-            yield cls(np.array(rows), read_only(levels), scales, codes[rows[0]].bits)
-
     def signs(self) -> np.ndarray:
-        return searchable_signs(self.levels, self.scales, self.bits)
+        """(codes, cells, 4, 32)."""
+        signs, blank = _signs(self.data, self.starts, self.cells, self.bits)
+        for row in np.flatnonzero(blank.any(axis=(1, 2))):
+            fill_blanks(signs[row], blank[row])
+        return signs
 
     def scores(
         self, chosen: np.ndarray, turns: np.ndarray, residual: np.ndarray, energy: np.ndarray
     ) -> np.ndarray:
         """Of the `chosen` codes, each at its turn, against one fingerprint."""
-        pairs = np.ascontiguousarray(chosen), np.ascontiguousarray(turns)
-        return _scores(self.levels, self.scales, gains(self.bits), *pairs, residual, energy)
+        codes = self.data, self.starts[chosen], self.cells, self.bits, gains(self.bits)
+        return _scores(*codes, np.ascontiguousarray(turns), residual, energy)
 
 
 @kernel
@@ -57,18 +74,41 @@ def standard_score(
 
 
 @kernel
+def _levels_and_scales(data: np.ndarray, cells: int, bits: int) -> tuple[np.ndarray, np.ndarray]:
+    """Flat, of the code with which `data` starts."""
+    end = HEADER_BYTES + cells * TURNS * CELL_PIXELS * bits // 8
+    return data[HEADER_BYTES:end], data[end : end + cells * TURNS]
+
+
+@kernel
+def _signs(
+    data: np.ndarray, starts: np.ndarray, cells: int, bits: int
+) -> tuple[np.ndarray, np.ndarray]:
+    signs = np.empty((len(starts), cells, TURNS, CELL_PIXELS // 8), np.uint8)
+    blank = np.empty((len(starts), cells * TURNS), np.bool_)
+    for n in range(len(starts)):
+        levels, scales = _levels_and_scales(data[starts[n] :], cells, bits)
+        write_signs(levels, bits, signs[n].ravel())
+        for i in range(len(scales)):
+            blank[n, i] = scales[i] == 0
+    return signs, blank.reshape(-1, cells, TURNS)
+
+
+@kernel
 def _scores(
-    levels: np.ndarray,
-    scales: np.ndarray,
+    data: np.ndarray,
+    starts: np.ndarray,
+    cells: int,
+    bits: int,
     gain: Gains,
-    chosen: np.ndarray,
     turns: np.ndarray,
     residual: np.ndarray,
     energy: np.ndarray,
 ) -> np.ndarray:
-    scores = np.empty(len(chosen), np.float32)
-    for n in range(len(chosen)):
-        own_scales = SCALES[scales[chosen[n]].ravel()].reshape(-1, TURNS)
-        products, own = multiply_decoded(levels[chosen[n]], own_scales, gain, residual, turns[n])
+    scores = np.empty(len(starts), np.float32)
+    for n in range(len(starts)):
+        levels, scales = _levels_and_scales(data[starts[n] :], cells, bits)
+        code = levels.reshape(cells, TURNS, -1), SCALES[scales].reshape(cells, TURNS)
+        products, own = multiply_decoded(*code, gain, residual, turns[n])
         scores[n] = standard_score(products, own, energy, turns[n])
     return scores

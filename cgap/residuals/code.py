@@ -28,7 +28,7 @@ from cgap.residuals.levels import (
     multiply_decoded,
     pack,
     read_only,
-    sign_bits,
+    write_signs,
 )
 
 LEVEL_BYTES = 128 * 1024
@@ -80,7 +80,12 @@ class Code:
 
     def signs(self) -> np.ndarray:
         """Sign bits for the search, (cells, 4, 32)."""
-        return searchable_signs(self.levels[None], self.scales[None, ..., 0], self.bits)[0]
+        if self.bits == 1 and self.scales.all():
+            return self.levels
+        signs = np.empty((self.cells, TURNS, CELL_PIXELS // 8), np.uint8)
+        write_signs(self.levels.ravel(), self.bits, signs.ravel())
+        fill_blanks(signs, self.scales[..., 0] == 0)
+        return signs
 
     def sketch_values(self) -> np.ndarray:
         """(cells, 4, 16) int8."""
@@ -133,21 +138,11 @@ def _places(side: int, bits: int) -> list[tuple[tuple[int, ...], int]]:
     return list(zip(shapes, accumulate(map(prod, shapes), initial=HEADER.size), strict=False))
 
 
-def searchable_signs(levels: np.ndarray, scales: np.ndarray, bits: int) -> np.ndarray:
-    """(codes, cells, 4, 32), for the stacked levels and scales of codes of one size."""
-    signs = levels if bits == 1 else sign_bits(levels.ravel(), bits).reshape(*scales.shape, -1)
-    with_blanks = np.flatnonzero(~scales.all(axis=(1, 2)))
-    if len(with_blanks):
-        signs = signs.copy()
-    for row in with_blanks:
-        fill_blanks(signs[row], scales[row] == 0)
-    return signs
-
-
 def fill_blanks(signs: np.ndarray, blank: np.ndarray) -> None:
     """Give blank cells bits of their own, or they would make unrelated photos look alike."""
-    noise = np.random.default_rng(signs[~blank][:1, :8].ravel())
-    signs[blank] = noise.integers(256, size=signs[blank].shape, dtype=np.uint8)
+    if blank.any():
+        noise = np.random.default_rng(signs[~blank][:1, :8].ravel())
+        signs[blank] = noise.integers(256, size=signs[blank].shape, dtype=np.uint8)
 
 
 def default_bits(pixels: int) -> int:

@@ -21,7 +21,8 @@ Gains = tuple[np.float32, np.float32]
 def gains(bits: int) -> Gains:
     """A level decodes to its distance from the middle times a gain: inner levels, then outermost.
 
-    That gives the mean of a Gaussian over the level's step, to four digits.
+    That gives the mean of a Gaussian over the level's step. Only with 2 bits does the second gain
+    matter enough to be used.
     """
     half = 1 << (bits - 1)
     edges = np.array([*np.arange(half) * STEPS[bits], np.inf])
@@ -48,21 +49,25 @@ def read_only(array: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def sign_bits(packed: np.ndarray, bits: int) -> np.ndarray:
-    """Of flat levels with 2 or 4 bits."""
-    signs = np.empty(len(packed) // bits, np.uint8)
-    for i in range(len(signs)):
-        byte = 0
-        if bits == 4:
-            for j in range(4):
-                value = packed[4 * i + j]
-                byte = byte << 2 | value >> 6 & 2 | value >> 3 & 1
-        else:
+def write_signs(packed: np.ndarray, bits: int, signs: np.ndarray) -> None:
+    """The sign bits of flat levels."""
+    if bits == 1:
+        for i in range(len(signs)):
+            signs[i] = packed[i]
+    elif bits == 2:
+        for i in range(len(signs)):
+            byte = 0
             for j in range(2):
                 value = packed[2 * i + j]
                 byte = byte << 4 | value >> 4 & 8 | value >> 3 & 4 | value >> 2 & 2 | value >> 1 & 1
-        signs[i] = byte
-    return signs
+            signs[i] = byte
+    else:
+        for i in range(len(signs)):
+            byte = 0
+            for j in range(4):
+                value = packed[4 * i + j]
+                byte = byte << 2 | value >> 6 & 2 | value >> 3 & 1
+            signs[i] = byte
 
 
 @kernel
@@ -106,7 +111,7 @@ def multiply_decoded(
 @kernel
 def mean_squares(levels: np.ndarray, scales: np.ndarray, gain: Gains) -> np.ndarray:
     if levels.shape[2] * 8 == CELL_PIXELS:
-        return np.square(scales * (gain[1] / np.float32(2)))
+        return np.square(scales * (gain[0] / np.float32(2)))
     values, energy = np.empty(CELL_PIXELS, np.float32), np.square(scales)
     for cell in range(len(energy)):
         for quadrant in range(TURNS):
@@ -136,5 +141,5 @@ def _decode_at(packed: np.ndarray, gain: Gains, values: np.ndarray, bits: int) -
     for i in range(CELL_PIXELS // per_byte):
         for j in range(per_byte):
             level = np.int32(packed[i] >> (8 - bits * (j + 1)) & top)
-            factor = outer if (level == 0) | (level == top) else inner
+            factor = outer if bits == 2 and (level == 0) | (level == top) else inner
             values[i * per_byte + j] = (np.float32(level) - np.float32(top / 2)) * factor

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.frames.placement import Placement, upright
+from cgap.index.rescoring import Codes
 from cgap.residuals.photo import Photo
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.rules import Ruling, rule_on
@@ -66,12 +67,15 @@ def judge(
     candidates: int = 1,
     extra_evidence: np.ndarray | None = None,
     second_look: SecondLook | None = None,
+    codes: Codes | None = None,
 ) -> list[Finding]:
     """A finding for each photo, which does not depend on the others.
 
     `extra_evidence`, (photos, cameras) log-probabilities, moves `closest` and never a verdict.
+    `codes` are the photos' own, where they are at hand as stored.
     """
-    scorers = Scorer.for_each([photo for photo in photos if photo.code], catalogue)
+    codes = codes or Codes.of([photo.code for photo in photos if photo.code])
+    scorers = Scorer.for_each([photo for photo in photos if photo.code], codes, catalogue)
     findings = []
     for number, photo in enumerate(photos):
         if photo.code is None:

@@ -8,6 +8,7 @@ import numpy as np
 from cgap.caching import cached
 from cgap.grouping.comparison import PLAIN_MARGIN, Comparison, compare, plain_score
 from cgap.grouping.fingerprint import Fingerprint
+from cgap.index.rescoring import Codes
 from cgap.index.search import rough_scores
 from cgap.residuals.photo import Photo
 from cgap.verdicts.catalogue import Catalogue
@@ -27,12 +28,11 @@ class Scorer:
             self._compare(place, turn)
 
     @classmethod
-    def for_each(cls, photos: Sequence[Photo], catalogue: Catalogue) -> Iterator[Self]:
-        singles = [Fingerprint.of(photo) for photo in photos]
-        searched = search([single.members[0].code for single in singles], catalogue)
-        for single, *row in zip(singles, *searched, strict=True):
-            yield cls(single, catalogue, Searched(*row))
-            single.release()
+    def for_each(
+        cls, photos: Sequence[Photo], codes: Codes, catalogue: Catalogue
+    ) -> Iterator[Self]:
+        for photo, *row in zip(photos, *search(codes, catalogue), strict=True):
+            yield cls(Fingerprint.of(photo), catalogue, Searched(*row))
 
     @classmethod
     def for_group(cls, group: Fingerprint, catalogue: Catalogue) -> Self:

@@ -1,21 +1,20 @@
 """Search a batch of codes: roughly against every fingerprint, then exactly against a shortlist."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cgap.grouping.fingerprint import Fingerprint
 from cgap.grouping.linking import ROUGH_THRESHOLD
-from cgap.index.rescoring import CodeBatch
+from cgap.index.rescoring import Codes
 from cgap.index.search import rough_scores, shortlist
 from cgap.residuals.cells import TURNS
-from cgap.residuals.code import Code
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.leads import ROUGH_SHARE
 
-# A rough score scatters by about 0.8 around its share of the exact one.
-ROUGH_MARGIN = 1.75
+# On real photos near the threshold, a true pair's rough score is this share of the exact one,
+# and the margin is three times its scatter.
+TRUE_ROUGH_SHARE, ROUGH_MARGIN = 0.73, 2.7
 SHORTLIST_OF_CAMERAS = 12
 SHORTLIST_OF_GROUPS = 4
 
@@ -27,11 +26,11 @@ class Searched(NamedTuple):
     is_exact: np.ndarray
 
 
-def search(codes: Sequence[Code], catalogue: Catalogue) -> Searched:
+def search(codes: Codes, catalogue: Catalogue) -> Searched:
     fingerprints = [entry.fingerprint for entry in catalogue.entries]
-    shape = len(codes), len(fingerprints), TURNS
+    shape = len(codes.starts), len(fingerprints), TURNS
     found = Searched(np.empty(shape, np.float32), np.zeros(shape, bool))
-    for batch in CodeBatch.each_of(codes):
+    for batch in codes.batches():
         rough = rough_scores(batch.signs(), [fingerprint.signs for fingerprint in fingerprints])
         found.scores[batch.rows] = rough * np.float32(ROUGH_SHARE)
         chosen, places, turns = worth_scoring(rough, catalogue).T
@@ -49,7 +48,7 @@ def search(codes: Sequence[Code], catalogue: Catalogue) -> Searched:
 def worth_scoring(rough: np.ndarray, catalogue: Catalogue) -> np.ndarray:
     """Rows of (photo, entry, turn). Known cameras do not compete with groups for a place."""
     claimed = catalogue.claimed[: rough.shape[1], None]
-    cut = ROUGH_SHARE * catalogue.thresholds.match - ROUGH_MARGIN
+    cut = TRUE_ROUGH_SHARE * catalogue.thresholds.match - ROUGH_MARGIN
     kinds = (claimed, cut, SHORTLIST_OF_CAMERAS), (~claimed, ROUGH_THRESHOLD, SHORTLIST_OF_GROUPS)
     return np.concatenate(
         [shortlist(np.where(among, rough, -np.inf), above, most) for among, above, most in kinds]

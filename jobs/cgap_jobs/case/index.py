@@ -9,12 +9,14 @@ import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from isal.isal_zlib import crc32
 
 from cgap.errors import CgapError
+from cgap.index.rescoring import Codes
 from cgap.residuals.code import Code
 from cgap.residuals.photo import Photo
 from cgap_jobs.case.folder import Case
@@ -79,9 +81,30 @@ def stored_records(case: Case) -> Iterator[Record]:
 
 def load_photos(case: Case, records: Sequence[Record]) -> Iterator[Photo]:
     """Raises `DamagedShard`."""
-    runs = [list(run) for _, run in groupby(records, key=lambda record: record.shard)]
-    for photos in map_ahead(partial(_load_run, case), runs, threads=1):
-        yield from photos
+    runs = _runs(records)
+    for run, codes in zip(runs, map_ahead(partial(load_codes, case), runs, threads=1), strict=True):
+        yield from photos_in(codes, run)
+
+
+def load_codes(case: Case, records: Sequence[Record]) -> Codes:
+    """Of those records that have one; each is followed by its traces. Raises `DamagedShard`."""
+    runs = [_load_run(case, run) for run in _runs(records)]
+    if len(runs) == 1:
+        return runs[0]
+    # Only the wanted parts, as a shard may hold many that have since been replaced.
+    lengths = [record.length for record in records if record.length]
+    places = ((run.data, start) for run in runs for start in run.starts)
+    parts = [data[start : start + n] for (data, start), n in zip(places, lengths, strict=True)]
+    return Codes(np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *lengths])[:-1])
+
+
+def photos_in(codes: Codes, records: Sequence[Record]) -> list[Photo]:
+    """Copies, so that one photo kept by the grouping does not hold on to its whole shard."""
+    starts = iter(codes.starts.tolist())
+    return [
+        _photo(r, codes.data[next(starts) :][: r.length].tobytes() if r.length else b"")
+        for r in records
+    ]
 
 
 def delete_shard(case: Case, shard: str) -> None:
@@ -108,7 +131,11 @@ def _read_listing(case: Case, path: str) -> list[Record]:
         return []
 
 
-def _load_run(case: Case, records: Sequence[Record]) -> list[Photo]:
+def _runs(records: Sequence[Record]) -> list[list[Record]]:
+    return [list(run) for _, run in groupby(records, key=attrgetter("shard"))]
+
+
+def _load_run(case: Case, records: Sequence[Record]) -> Codes:
     """Records of one shard."""
     shard, start = records[0].shard, min(record.offset for record in records)
     end = max(record.offset + record.length for record in records)
@@ -118,8 +145,10 @@ def _load_run(case: Case, records: Sequence[Record]) -> list[Photo]:
         raise CgapError(f"cannot read {_codes(case, shard)}: {error.strerror}") from error
     except OSError as error:
         raise DamagedShard(shard) from error
-    # Copies, so that one photo kept by the grouping does not hold on to its whole shard.
-    return [_photo(r, bytes(blobs[r.offset - start :][: r.length])) for r in records]
+    if any(crc32(blobs[r.offset - start :][: r.length]) != r.checksum for r in records):
+        raise DamagedShard(shard)
+    starts = np.array([record.offset - start for record in records if record.length], np.int64)
+    return Codes(np.frombuffer(blobs, np.uint8), starts)
 
 
 def _listing_checksum(records: Sequence[Record]) -> int:
@@ -127,8 +156,6 @@ def _listing_checksum(records: Sequence[Record]) -> int:
 
 
 def _photo(record: Record, blob: bytes) -> Photo:
-    if crc32(blob) != record.checksum:
-        raise DamagedShard(record.shard)
     return Photo(
         record.path,
         record.sha256,

@@ -18,7 +18,7 @@ from cgap.verdicts.second_look import SecondLook, sizes_within_budget
 from cgap_jobs.case.derived import CaseMemory
 from cgap_jobs.case.folder import Case
 from cgap_jobs.case.frames import frame_library
-from cgap_jobs.case.index import Record, load_photos
+from cgap_jobs.case.index import Record, load_codes, photos_in
 from cgap_jobs.case.model import ModelFiles, StoredModel
 from cgap_jobs.execution.runner import Runner
 from cgap_jobs.triaging.evidence import decode_whole, read_evidence, with_legacy_hashes
@@ -78,10 +78,13 @@ class Judging:
         looks = None
         if self.settings.second_look:
             looks = SecondLook(frames, _read, self.crop_sizes, CaseMemory(self.case))
-        photos = list(load_photos(self.case, records))
+        codes = load_codes(self.case, records)
+        photos = photos_in(codes, records)
         return [
             with_legacy_hashes(f) if f.camera or (self.settings.hash_all and f.sha256) else f
-            for f in judge(photos, catalogue, extra_evidence=evidence, second_look=looks)
+            for f in judge(
+                photos, catalogue, extra_evidence=evidence, second_look=looks, codes=codes
+            )
         ]
 
 

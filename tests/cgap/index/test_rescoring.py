@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cgap.index.rescoring import CodeBatch
+from cgap.index.rescoring import Codes
 from cgap.residuals.cells import cell_count
 from cgap.residuals.code import Code
 from cgap.residuals.levels import read_only
@@ -31,12 +31,13 @@ def test_scores_from_codes_equal_those_of_decoded_residuals(codes, side, turn):
     codes = [random_code(*kind, seed) for seed, kind in enumerate(codes)]
     other = decoded(random_code(side, 4, 99))
     energy, seen = np.square(other).mean(axis=2), []
-    for batch in CodeBatch.each_of(codes):
+    for batch in Codes.of(codes).batches():
         chosen = np.arange(len(batch.rows))
         scores = batch.scores(chosen, np.full(len(chosen), turn), other, energy)
         for row, score, signs in zip(batch.rows, scores, batch.signs(), strict=True):
             own = decoded(codes[row])
             assert np.array_equal(np.unpackbits(signs), own.ravel() > 0)
+            assert np.array_equal(signs, codes[row].signs())
             assert np.allclose(codes[row].energy(), np.square(own).mean(axis=2), rtol=1e-4)
             a, b = own[: len(other)], np.roll(other, turn, axis=1)[: len(own)]
             assert np.allclose(codes[row].products(other, turn), (a * b).sum(axis=2), atol=1e-3)
@@ -51,5 +52,5 @@ def test_the_same_blank_cells_do_not_make_two_codes_alike():
     first, second = (random_code(256, 1, seed) for seed in (0, 1))
     levels = np.where(blank[..., None], first.levels, second.levels)
     second = Code(read_only(levels), second.scales, second.sketch, second.layout, 1.0)
-    (batch,) = CodeBatch.each_of([first.blanked(blank), second.blanked(blank)])
+    (batch,) = Codes.of([first.blanked(blank), second.blanked(blank)]).batches()
     assert np.unpackbits(np.bitwise_xor(*batch.signs())).mean() == pytest.approx(0.5, abs=0.01)
