@@ -38,7 +38,7 @@ from cgap.verdicts.enrolment import case_thresholds
 from cgap.verdicts.packing import pack_catalogue
 from cgap.verdicts.searching import search
 from cgap_jobs.case.folder import CATALOGUE, Case
-from cgap_jobs.case.index import Record, load_codes, load_photos, write_shard
+from cgap_jobs.case.index import Record, exceeds_memory, load_codes, load_photos, write_shard
 from cgap_jobs.execution.runner import InProcess
 from cgap_jobs.storage import FileInfo
 from cgap_jobs.triaging.extraction import LARGEST_SHARD
@@ -88,10 +88,10 @@ def store(case: Case, photos: Sequence[Photo]) -> bytes:
 catalogue_of = cache(Case.catalogue)
 
 
-def matches(case: Case, shard: bytes) -> set[Match]:
+def matches(case: Case, uncached: bool, shard: bytes) -> set[Match]:
     records: list[Record] = pickle.loads(shard)
     catalogue = catalogue_of(case)
-    scores = search(load_codes(case, records), catalogue).scores
+    scores = search(load_codes(case, records, uncached=uncached), catalogue).scores
     found = np.argwhere(scores >= catalogue.thresholds.match).tolist()
     return {(records[row].path, place, turn) for row, place, turn in found}
 
@@ -166,8 +166,11 @@ def main() -> None:
         return replace(impostors[number % LARGEST_SHARD], path=f"impostor/{number}")
 
     def timed(shards: Sequence[bytes]) -> tuple[set[Match], float]:
+        step = partial(
+            matches, case, exceeds_memory(chain.from_iterable(map(pickle.loads, shards)))
+        )
         started = time.perf_counter()
-        found = set(chain.from_iterable(processes.map(partial(matches, case), shards, chunksize=8)))
+        found = set(chain.from_iterable(processes.map(step, shards, chunksize=8)))
         return found, time.perf_counter() - started
 
     # One process for each core, as on Ray.
@@ -184,7 +187,6 @@ def main() -> None:
         cached = everything[-int(CACHED_BYTES / size / LARGEST_SHARD) - 1 : -1]
         timed(cached)
         from_memory = len(cached) * LARGEST_SHARD * CAMERAS / timed(cached)[1]
-        # The shards read first were written first, so a large index has left the cache by itself.
         read_before = psutil.disk_io_counters().read_bytes
         with peak_memory(os.getpid()) as peak:
             found, seconds = timed(everything)

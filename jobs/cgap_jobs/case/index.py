@@ -5,6 +5,7 @@ listing is written last, so a shard either counts whole or not at all.
 """
 
 import json
+import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -86,9 +87,9 @@ def load_photos(case: Case, records: Sequence[Record]) -> Iterator[Photo]:
         yield from photos_in(codes, run)
 
 
-def load_codes(case: Case, records: Sequence[Record]) -> Codes:
+def load_codes(case: Case, records: Sequence[Record], *, uncached: bool = False) -> Codes:
     """Of those records that have one; each is followed by its traces. Raises `DamagedShard`."""
-    runs = [_load_run(case, run) for run in _runs(records)]
+    runs = [_load_run(case, run, uncached) for run in _runs(records)]
     if len(runs) == 1:
         return runs[0]
     # Only the wanted parts, as a shard may hold many that have since been replaced.
@@ -96,6 +97,12 @@ def load_codes(case: Case, records: Sequence[Record]) -> Codes:
     places = ((run.data, start) for run in runs for start in run.starts)
     parts = [data[start : start + n] for (data, start), n in zip(places, lengths, strict=True)]
     return Codes(np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *lengths])[:-1])
+
+
+def exceeds_memory(records: Iterable[Record]) -> bool:
+    """Such an index leaves the file cache before it is read again, so filling that is waste."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return sum(record.length for record in records) > memory
 
 
 def photos_in(codes: Codes, records: Sequence[Record]) -> list[Photo]:
@@ -135,12 +142,14 @@ def _runs(records: Sequence[Record]) -> list[list[Record]]:
     return [list(run) for _, run in groupby(records, key=attrgetter("shard"))]
 
 
-def _load_run(case: Case, records: Sequence[Record]) -> Codes:
+def _load_run(case: Case, records: Sequence[Record], uncached: bool) -> Codes:
     """Records of one shard."""
     shard, start = records[0].shard, min(record.offset for record in records)
     end = max(record.offset + record.length for record in records)
     try:
-        blobs = memoryview(case.store.read(_codes(case, shard), start, end - start))
+        blobs = memoryview(
+            case.store.read(_codes(case, shard), start, end - start, uncached=uncached)
+        )
     except PermissionError as error:
         raise CgapError(f"cannot read {_codes(case, shard)}: {error.strerror}") from error
     except OSError as error:

@@ -38,8 +38,13 @@ class Store(Protocol):
     def open(self, location: str) -> BinaryIO:
         """Read-only and seekable. Raises `OSError`."""
 
-    def read(self, location: str, offset: int = 0, length: int | None = None) -> pa.Buffer:
-        """Part or all of a case's own file. Raises `OSError`."""
+    def read(
+        self, location: str, offset: int = 0, length: int | None = None, *, uncached: bool = False
+    ) -> pa.Buffer:
+        """Part or all of a case's own file. Raises `OSError`.
+
+        `uncached` says that keeping a part in this machine's file cache would be of no use.
+        """
 
     def create(self, location: str) -> AbstractContextManager[BinaryIO]:
         """A file that appears whole when the block ends without an error, or not at all."""

@@ -3,12 +3,14 @@
 import os
 import secrets
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import filelock
+import numpy as np
 import pyarrow as pa
 
 from cgap.errors import CgapError
@@ -16,6 +18,7 @@ from cgap_jobs.storage.interface import FileInfo
 
 # Larger files are mapped, so that processes share their pages and load only what they touch.
 MAP_FROM_BYTES = 1 << 24
+PAGE_BYTES = 4096
 
 
 class LocalStore:
@@ -54,7 +57,14 @@ class LocalStore:
     def open(self, location: str) -> BinaryIO:
         return Path(location).open("rb", buffering=0)
 
-    def read(self, location: str, offset: int = 0, length: int | None = None) -> pa.Buffer:
+    def read(
+        self, location: str, offset: int = 0, length: int | None = None, *, uncached: bool = False
+    ) -> pa.Buffer:
+        if uncached and length and sys.platform == "linux":
+            # Not every file system allows it, and the usual way names any other fault.
+            with suppress(OSError):
+                if len(data := _read_directly(location, offset, length)) == length:
+                    return data
         with Path(location).open("rb") as file:
             if length is None and os.fstat(file.fileno()).st_size > MAP_FROM_BYTES:
                 return pa.memory_map(location).read_buffer().slice(offset)
@@ -91,6 +101,17 @@ class LocalStore:
             raise CgapError(f"cannot write to {Path(location).parent}: {error.strerror}") from error
         with held:
             yield
+
+
+def _read_directly(location: str, offset: int, length: int) -> pa.Buffer:
+    """From the disk into memory, which both must be addressed in whole pages."""
+    before = offset % PAGE_BYTES
+    size = -(-(before + length) // PAGE_BYTES) * PAGE_BYTES
+    spare = np.empty(size + PAGE_BYTES, np.uint8)
+    pages = spare[-spare.ctypes.data % PAGE_BYTES :][:size]
+    with open(os.open(location, os.O_RDONLY | os.O_DIRECT), "rb", buffering=0) as file:  # noqa: PTH123
+        count = os.preadv(file.fileno(), [pages.data], offset - before)
+    return pa.py_buffer(pages[:count][before : before + length])
 
 
 def _identity(facts: os.stat_result) -> tuple[int, int]:

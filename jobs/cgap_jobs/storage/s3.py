@@ -55,7 +55,9 @@ class S3Store:
     def open(self, location: str) -> BinaryIO:
         return cast(BinaryIO, ObjectReader(location))
 
-    def read(self, location: str, offset: int = 0, length: int | None = None) -> pa.Buffer:
+    def read(
+        self, location: str, offset: int = 0, length: int | None = None, *, uncached: bool = False
+    ) -> pa.Buffer:
         if length is None:
             return pa.py_buffer(ObjectReader(location, offset).read())
         return pa.py_buffer(fetch(location, offset, length).data if length else b"")

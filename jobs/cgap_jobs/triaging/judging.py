@@ -18,7 +18,7 @@ from cgap.verdicts.second_look import SecondLook, sizes_within_budget
 from cgap_jobs.case.derived import CaseMemory
 from cgap_jobs.case.folder import Case
 from cgap_jobs.case.frames import frame_library
-from cgap_jobs.case.index import Record, load_codes, photos_in
+from cgap_jobs.case.index import Record, exceeds_memory, load_codes, photos_in
 from cgap_jobs.case.model import ModelFiles, StoredModel
 from cgap_jobs.execution.runner import Runner
 from cgap_jobs.triaging.evidence import decode_whole, read_evidence, with_legacy_hashes
@@ -42,9 +42,8 @@ def judge_pool(
     if model and model.fits(case.catalogue(catalogue_name)):
         network = model.files, model.record.weight
     sizes = ((record.width, record.height) for record in records if not record.failure)
-    step = Judging(
-        case, catalogue_name, settings, sizes_within_budget(sizes, settings.crop_budget), network
-    )
+    crop_sizes = sizes_within_budget(sizes, settings.crop_budget)
+    step = Judging(case, catalogue_name, settings, crop_sizes, network, exceeds_memory(records))
     batches = in_batches(records, batch_size(len(records), runner))
     try:
         for findings in runner.on_gpus().map(step, batches):
@@ -61,6 +60,7 @@ class Judging:
     settings: Settings
     crop_sizes: frozenset[Size]
     network: tuple[ModelFiles, float] | None
+    uncached: bool
     # Keeps a long-lived worker from reusing the catalogue of an earlier run.
     run: str = field(default_factory=secrets.token_hex)
 
@@ -78,7 +78,7 @@ class Judging:
         looks = None
         if self.settings.second_look:
             looks = SecondLook(frames, _read, self.crop_sizes, CaseMemory(self.case))
-        codes = load_codes(self.case, records)
+        codes = load_codes(self.case, records, uncached=self.uncached)
         photos = photos_in(codes, records)
         return [
             with_legacy_hashes(f) if f.camera or (self.settings.hash_all and f.sha256) else f

@@ -46,6 +46,8 @@ def test_any_range_reads_like_bytes(root, put, monkeypatch):
             file.seek(start)
             assert file.read(length) == data[start : start + length]
             assert store.read(path, start, length).to_pybytes() == data[start : start + length]
+            part = store.read(path, start, length, uncached=True)
+            assert part.to_pybytes() == data[start : start + length]
             assert store.read(path, start).to_pybytes() == data[start:]
         assert file.seek(-7, 2) == file.tell() == 293
 
