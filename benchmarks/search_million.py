@@ -46,6 +46,8 @@ from cgap_jobs.triaging.extraction import LARGEST_SHARD
 CAMERAS = 10
 PEER_BATCH_BYTES = 1 << 28
 PEER_BATCHES = 8
+# From memory, both sides get the best of so many runs.
+REPEATS = 6
 # So many codes stay in the file cache of a small machine.
 CACHED_BYTES = 4e9
 
@@ -120,7 +122,7 @@ def peer_rates(folder: Path, residuals: Residuals, scratch: Path) -> tuple[float
     aligned_cc, patterns = load_peer(folder).aligned_cc, np.stack(residuals.patterns)
     count = PEER_BATCH_BYTES // patterns[0].nbytes
     batch, times = np.stack([residuals.noise() for _ in range(count)]), []
-    for first, second in [(batch, patterns), (patterns, batch)] * 3:
+    for first, second in [(batch, patterns), (patterns, batch)] * (REPEATS // 2):
         started = time.perf_counter()
         aligned_cc(first, second)
         times.append(time.perf_counter() - started)
@@ -185,8 +187,8 @@ def main() -> None:
         everything = [*planted, *shards(options.codes - options.planted, repeat)]
         exact = set(chain.from_iterable(processes.map(partial(exact_matches, case), planted)))
         cached = everything[-int(CACHED_BYTES / size / LARGEST_SHARD) - 1 : -1]
-        timed(cached)
-        from_memory = len(cached) * LARGEST_SHARD * CAMERAS / timed(cached)[1]
+        quickest = min(timed(cached)[1] for _ in range(REPEATS))
+        from_memory = len(cached) * LARGEST_SHARD * CAMERAS / quickest
         read_before = psutil.disk_io_counters().read_bytes
         with peak_memory(os.getpid()) as peak:
             found, seconds = timed(everything)

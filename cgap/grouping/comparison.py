@@ -101,7 +101,7 @@ def plain_score(first: Fingerprint, second: Fingerprint, turn: int) -> float:
 
 def compare(first: Fingerprint, second: Fingerprint, turn: int) -> Comparison:
     """Is `first` the sensor of `second` after `turn` quarter turns anticlockwise?"""
-    repeats = find_repeats(first.members, second.members, turn)
+    repeats = find_repeats(first, second, turn)
     if repeats:
         if set(second.counted) - {repeat.second for repeat in repeats}:
             second = second.without(repeat.second for repeat in repeats)

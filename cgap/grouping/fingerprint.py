@@ -133,6 +133,14 @@ class Fingerprint:
         fill_blanks(signs, self.signal == 0)
         return signs
 
+    @cached
+    def layouts(self) -> tuple[np.ndarray, np.ndarray]:
+        """Its members' layouts, (members, 4, cells), and the number of cells that each has."""
+        layouts = np.zeros((len(self.members), TURNS, self.cells), np.int8)
+        for layout, member in zip(layouts, self.members, strict=True):
+            layout[:, : member.code.cells] = member.code.layout[..., 0].T.view(np.int8)
+        return layouts, np.array([member.code.cells for member in self.members])
+
     def products(self, other: "Fingerprint", turn: int) -> np.ndarray:
         """Per cell of their common window, the dot product with `other` turned."""
         if other.lone_code:

@@ -4,12 +4,12 @@ Their residuals correlate through the scene, whatever camera took them, so they 
 evidence and never evidence for each other.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from cgap.grouping.fingerprint import Member, cell_products
+from cgap.compiled import kernel
+from cgap.grouping.fingerprint import Fingerprint, Member, cell_products
 from cgap.residuals.cells import CELL_PIXELS, TURNS, turned
 from cgap.residuals.code import Code
 
@@ -26,26 +26,36 @@ class Repeat(NamedTuple):
     is_copy: bool  # the noise repeats too, so both come from one exposure
 
 
-def find_repeats(first: Sequence[Member], second: Sequence[Member], turn: int) -> list[Repeat]:
-    """The pairs that show one picture, with `second` turned."""
-    cells = min(max(m.code.cells for m in members) for members in (first, second))
-    sizes = [[m.code.cells for m in members] for members in (first, second)]
-    agreement = _layouts(first, cells, 0) @ _layouts(second, cells, turn).T
-    alike = agreement > SAME_LAYOUT * TURNS * np.minimum.outer(*sizes)
+def find_repeats(first: Fingerprint, second: Fingerprint, turn: int) -> list[Repeat]:
+    """The pairs of their members that show one picture, with `second` turned."""
     repeats = []
-    for row, column in np.argwhere(alike):
-        a, b = first[row], second[column]
+    for row, column in _alike(*first.layouts, *second.layouts, turn):
+        a, b = first.members[row], second.members[column]
         noise = 1.0 if a.sha256 == b.sha256 else _noise_correlation(a.code, b.code, turn)
         if noise > SAME_RESIDUAL or _sketch_correlation(a.code, b.code, turn) > SAME_SKETCH:
             repeats.append(Repeat(a, b, noise > COPY_RESIDUAL))
     return repeats
 
 
-def _layouts(members: Sequence[Member], cells: int, turn: int) -> np.ndarray:
-    layouts = np.zeros((len(members), cells, TURNS), np.int8)
-    for layout, member in zip(layouts, members, strict=True):
-        layout[: member.code.cells] = member.code.layout[:cells, :, 0].view(np.int8)
-    return np.roll(layouts, turn, axis=2).reshape(len(members), -1).astype(np.float32)
+@kernel
+def _alike(
+    first: np.ndarray,
+    first_cells: np.ndarray,
+    second: np.ndarray,
+    second_cells: np.ndarray,
+    turn: int,
+) -> list[tuple[int, int]]:
+    pairs = []
+    for row in range(len(first)):
+        for column in range(len(second)):
+            cells, agreement = min(first_cells[row], second_cells[column]), 0
+            for quadrant in range(TURNS):
+                a, b = first[row, quadrant], second[column, (quadrant - turn) % TURNS]
+                for cell in range(cells):
+                    agreement += a[cell] * b[cell]
+            if agreement > SAME_LAYOUT * TURNS * cells:
+                pairs.append((row, column))
+    return pairs
 
 
 def _sketch_correlation(first: Code, second: Code, turn: int) -> float:

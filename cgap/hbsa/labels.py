@@ -108,7 +108,8 @@ def _take_numbers(members: Sequence[Member]) -> np.ndarray:
 
     places = {member: place for place, member in enumerate(members)}
     repeats = np.eye(len(members), dtype=bool)
-    for turn in range(TURNS):
-        for repeat in find_repeats(members, members, turn):
+    together = Fingerprint(tuple(members))
+    for turn in range(TURNS if members else 0):
+        for repeat in find_repeats(together, together, turn):
             repeats[places[repeat.first], places[repeat.second]] = True
     return connected_components(repeats, directed=False)[1]

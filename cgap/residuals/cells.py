@@ -10,6 +10,8 @@ from math import isqrt
 
 import numpy as np
 
+from cgap.compiled import kernel
+
 CELL = 16
 CELL_PIXELS = CELL * CELL
 TURNS = 4
@@ -66,7 +68,14 @@ def turned(cells: np.ndarray, turn: int, *, axis: int = 1) -> np.ndarray:
     return cells.take(_QUADRANTS[turn % TURNS], axis) if turn % TURNS else cells
 
 
+@kernel
 def block_sums(grid: np.ndarray, blocks: int) -> np.ndarray:
     """Sum a grid over `blocks` x `blocks` parts, as equal as its sides allow."""
-    rows, columns = (np.arange(blocks) * length // blocks for length in grid.shape)
-    return np.add.reduceat(np.add.reduceat(grid, rows, axis=0), columns, axis=1)
+    (height, width), sums = grid.shape, np.zeros((blocks, blocks), np.float32)
+    for row in range(blocks):
+        for y in range(row * height // blocks, (row + 1) * height // blocks):
+            for column in range(blocks):
+                sums[row, column] += grid[
+                    y, column * width // blocks : (column + 1) * width // blocks
+                ].sum()
+    return sums

@@ -89,8 +89,9 @@ class Code:
 
     def sketch_values(self) -> np.ndarray:
         """(cells, 4, 16) int8."""
-        bits = np.unpackbits(self.sketch.ravel()).view(np.int8).reshape(self.cells, TURNS, 2, -1)
-        return bits[:, :, 0] - bits[:, :, 1]
+        halves = self.sketch.view(np.uint16)
+        brighter, darker = (np.unpackbits(halves[..., n].copy().view(np.uint8)) for n in (0, 1))
+        return (brighter - darker).view(np.int8).reshape(self.cells, TURNS, -1)
 
     def turned(self, turn: int) -> Self:
         levels, scales, sketch, layout = (turned(getattr(self, name), turn) for name in FIELDS)

@@ -59,7 +59,7 @@ def tile_sums(values: np.ndarray, weight: np.ndarray, period: Period) -> np.ndar
     rows, columns = period
     sums = np.zeros((2, rows, _repeats(period) * columns), np.float32)
     _sum_tiles(values, weight, sums)
-    return sums.reshape(2, rows, -1, columns).sum(axis=2)
+    return sums if sums.shape[2] == columns else sums.reshape(2, rows, -1, columns).sum(axis=2)
 
 
 def _repeating_share(sums: np.ndarray, side: int) -> float:

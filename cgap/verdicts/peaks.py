@@ -32,7 +32,7 @@ def window_peak(photo: Photo, row: Mapping[str, Any], catalogue: Catalogue) -> P
     own = [entry.fingerprint for entry in catalogue.entries if entry.group == row["group"]]
     others = max(own, key=lambda fingerprint: plain_score(single, fingerprint, turn))
     catalogue.sums.keep(*own)
-    repeated = {repeat.second for repeat in find_repeats(single.members, others.members, turn)}
+    repeated = {repeat.second for repeat in find_repeats(single, others, turn)}
     if not set(others.counted) - repeated:
         return Peak(None, others.members)
     others = others.without(repeated)

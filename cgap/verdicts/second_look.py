@@ -173,7 +173,7 @@ class SecondLook:
         boost = max(photo.response / Fingerprint(group.references).response, 1)
         measures = [(frame.strength * boost, frame.certainty)]
         if not frame.certainty:
-            repeats = find_repeats(photo.members, group.members, placement.turn)
+            repeats = find_repeats(photo, group, placement.turn)
             others = tuple(m for m in group.counted if all(m is not r.second for r in repeats))
             if len(others) > 1:
                 measures = [expected_strength(photo, Fingerprint(others))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from rich.console import Console
 from rich.progress import (
@@ -20,9 +21,19 @@ class RateColumn(ProgressColumn):
         return Text(f"{task.completed / task.elapsed:,.0f}/s" if task.elapsed else "")
 
 
+Advance = Callable[[int], None]
+
+
 @contextmanager
-def progress_bar(title: str, total: int, *, show: bool) -> Iterator[Callable[[int], None]]:
+def progress_bar(title: str, total: int, *, show: bool) -> Iterator[Advance]:
     """Yields the function that advances the bar."""
+    with progress_bars({title: total}, show=show) as (advance,):
+        yield advance
+
+
+@contextmanager
+def progress_bars(totals: dict[str, int], *, show: bool) -> Iterator[list[Advance]]:
+    """For steps that may overlap."""
     with Progress(
         "{task.description:<10}",
         BarColumn(),
@@ -30,8 +41,8 @@ def progress_bar(title: str, total: int, *, show: bool) -> Iterator[Callable[[in
         RateColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
         console=Console(stderr=True),
-        disable=not (show and total),
+        disable=not (show and any(totals.values())),
         refresh_per_second=4,
     ) as progress:
-        task = progress.add_task(title, total=total)
-        yield lambda count: progress.advance(task, count)
+        tasks = [progress.add_task(name, total=n, visible=bool(n)) for name, n in totals.items()]
+        yield [partial(progress.advance, task) for task in tasks]

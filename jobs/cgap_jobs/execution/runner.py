@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from cgap_jobs.execution.threads import map_ahead
 
@@ -47,8 +47,10 @@ class InProcess:
             yield step(items[0])
             return
 
+        libraries = ThreadpoolController()
+
         def run_alone(item: Item) -> Result:
-            with threadpool_limits(1, "openmp"):
+            with libraries.limit(limits=1, user_api="openmp"):
                 return step(item)
 
         yield from map_ahead(run_alone, items, threads=self.workers, ahead=4 * self.workers)

@@ -1,6 +1,6 @@
 """Measure the files that the index does not hold yet."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -42,8 +42,8 @@ def unchanged_records(case: Case, files: Sequence[FileInfo]) -> dict[str, Record
 
 def extract(
     case: Case, files: Sequence[FileInfo], runner: Runner, advance: Callable[[int], None]
-) -> dict[str, Record]:
-    records = {}
+) -> Generator[Record, None, None]:
+    """In the order of `files`. The workers go on while the caller uses the first."""
     check_nodes(case, files, runner)
     shards = in_batches(files, batch_size(len(files), runner))
     is_large = len(files) >= LARGE_FROM_PHOTOS
@@ -51,11 +51,10 @@ def extract(
     written = workers.map(partial(_extract_shard, case, is_large), shards)
     for given, shard in zip(shards, written, strict=True):
         check_unopened([f for f, r in zip(given, shard, strict=True) if not r.sha256], runner)
-        records.update({record.path: record for record in shard})
         advance(len(shard))
-    if is_large:
-        stop_decoders()
-    return records
+        if is_large and given is shards[-1]:
+            stop_decoders()
+        yield from shard
 
 
 def _extract_shard(case: Case, is_large: bool, files: Sequence[FileInfo]) -> list[Record]:

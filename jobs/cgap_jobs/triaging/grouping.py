@@ -4,14 +4,15 @@ The parts depend on the pool alone, so any number of workers gives the same resu
 pass between workers through the case, never through the driver.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 from cgap.grouping.fingerprint import Fingerprint
 from cgap.grouping.linking import Linker
 from cgap.grouping.thresholds import Thresholds
 from cgap.residuals.photo import Photo
-from cgap.verdicts.enrolment import Known, build_catalogue, group_photos, start_linker
+from cgap.verdicts.enrolment import BATCH, Known, build_catalogue, group_photos, start_linker
 from cgap.verdicts.packing import pack_catalogue, pack_fingerprints, unpack_fingerprints
 from cgap_jobs.case.folder import WORK, Case
 from cgap_jobs.case.index import Record, load_photos
@@ -26,21 +27,26 @@ NEW_CATALOGUE = f"{WORK}/catalogue"
 
 def group_pool(
     case: Case,
-    records: Sequence[Record],
+    records: Iterable[Record],
+    count: int,
     known: Known,
     imported: Sequence[Fingerprint],
     thresholds: Thresholds,
     runner: Runner,
     advance: Callable[[int], None],
 ) -> None:
-    """Writes the catalogue to `NEW_CATALOGUE`. `imported` are groups from other cases."""
-    parts, runner = in_batches(records, PART_PHOTOS), runner.on_gpus()
+    """Writes the catalogue to `NEW_CATALOGUE`. `imported` are groups from other cases.
+
+    Within one process, a pool of one part is grouped while its `count` records still arrive.
+    """
+    runner, is_local = runner.on_gpus(), runner.name == "in process"
     names: list[str] = []
-    if len(parts) > 1:
+    if count > PART_PHOTOS:
+        parts = in_batches(list(records), PART_PHOTOS)
         numbered = [(f"{WORK}/groups-0-{number}", part) for number, part in enumerate(parts)]
-        for name, count in runner.map(partial(_group_part, case, thresholds), numbered):
+        for name, size in runner.map(partial(_group_part, case, thresholds), numbered):
             names.append(name)
-            advance(count)
+            advance(size)
         records = []
     while len(names) > MERGED_AT_ONCE:
         merge = partial(_merge_parts, case, thresholds)
@@ -48,10 +54,12 @@ def group_pool(
     if imported:
         case.write(IMPORTED, pack_fingerprints(imported))
         names.insert(0, IMPORTED)
-    # A function that reports progress cannot travel to another process.
-    live = advance if runner.name == "in process" else None
-    list(runner.map(partial(_finish, case, thresholds, known, names, live), [records]))
-    if not live:
+    if is_local:
+        _finish(case, thresholds, known, names, advance, records)
+    else:
+        # Neither an iterator nor a function that reports progress can travel to another process.
+        records = list(records)
+        list(runner.map(partial(_finish, case, thresholds, known, names, None), [records]))
         advance(len(records))
 
 
@@ -85,13 +93,14 @@ def _finish(
     known: Known,
     names: Sequence[str],
     advance: Callable[[int], None] | None,
-    records: Sequence[Record],
+    records: Iterable[Record],
 ) -> None:
     def photos() -> Iterator[Photo]:
-        for photo in load_photos(case, records):
-            yield photo
+        waiting = iter(records)
+        while batch := list(islice(waiting, BATCH)):
+            yield from load_photos(case, batch)
             if advance:
-                advance(1)
+                advance(len(batch))
 
     linker = start_linker(known, thresholds)
     _add_parts(case, linker, names)

@@ -1,8 +1,8 @@
 """`cgap triage`, stage by stage."""
 
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from functools import partial
 from os import PathLike, fspath
@@ -16,13 +16,14 @@ from cgap.verdicts.resized_references import mark_resized
 from cgap_jobs.case.derived import CaseMemory, delete_unused_answers
 from cgap_jobs.case.folder import CATALOGUE, MANIFEST, Case, Location
 from cgap_jobs.case.frames import read_reference, store_frames
-from cgap_jobs.case.index import DamagedShard, delete_shard, delete_unused_shards
+from cgap_jobs.case.index import DamagedShard, Record, delete_shard, delete_unused_shards
 from cgap_jobs.case.manifest import utc_now
 from cgap_jobs.case.model import StoredModel
 from cgap_jobs.case.tables import write_results
 from cgap_jobs.execution.runner import job_size, open_runner
 from cgap_jobs.handoff.bundles import read_bundle
-from cgap_jobs.progress import progress_bar
+from cgap_jobs.progress import progress_bar, progress_bars
+from cgap_jobs.storage import FileInfo
 from cgap_jobs.training.options import TrainingOptions
 from cgap_jobs.triaging.extraction import extract, unchanged_records
 from cgap_jobs.triaging.grouping import NEW_CATALOGUE, group_pool
@@ -72,7 +73,8 @@ def triage(
 
     with case.writing(), ExitStack() as stack:
         model, earlier = StoredModel.of(case), case.manifest() if case.has(MANIFEST) else {}
-        stored, read = unchanged_records(case, files), 0
+        stored = unchanged_records(case, files)
+        shards_before = {record.shard for record in stored.values()}
         size = job_size(len(files) - len(stored), len(stored))
         runner = stack.enter_context(open_runner(ray, size))
         with bar("References", len(references)) as advance:
@@ -81,19 +83,24 @@ def triage(
         imported = [group for bundle in bundles for group in bundle.groups]
         while True:
             missing = [file for file in files if file.path not in stored]
-            with bar("Reading", len(missing)) as advance:
-                stored |= extract(case, missing, runner, advance)
-            records, read = [stored[file.path] for file in files], read + len(missing)
+            totals = {"Reading": len(missing), "Grouping": len(files)}
             try:
-                with bar("Grouping", len(records)) as advance:
-                    group_pool(case, records, measured, imported, thresholds, runner, advance)
+                with (
+                    progress_bars(totals, show=progress) as (reading, grouping),
+                    closing(extract(case, missing, runner, reading)) as fresh,
+                ):
+                    arriving = _in_order(files, stored, fresh)
+                    group_pool(
+                        case, arriving, len(files), measured, imported, thresholds, runner, grouping
+                    )
                 break
             except DamagedShard as damage:
                 (shard,) = damage.args
-                if any(stored[file.path].shard == shard for file in missing):
+                if shard not in shards_before:
                     raise  # written just now, so the storage itself is at fault
                 delete_shard(case, shard)
                 stored = {path: record for path, record in stored.items() if record.shard != shard}
+        records = [stored[file.path] for file in files]
         if second_look:
             store_frames(case, case.catalogue(NEW_CATALOGUE), runner)
         with bar("Matching", len(records)) as advance:
@@ -113,7 +120,7 @@ def triage(
                 "known": None if known is None else Case.at(known).location,
                 "fingerprints": [bundle.source for bundle in bundles],
                 "files": len(files),
-                "files_read": read,
+                "files_read": sum(record.shard not in shards_before for record in records),
             },
             "settings": asdict(settings) | {"ray": ray, "ran": runner.name, "windows": SIDES},
             "seeds": {},  # triage draws nothing at random
@@ -124,3 +131,13 @@ def triage(
     from cgap_jobs.training import job
 
     return job.train(out, TrainingOptions() if train is True else train, ray=ray, progress=progress)
+
+
+def _in_order(
+    files: Sequence[FileInfo], stored: dict[str, Record], fresh: Iterator[Record]
+) -> Iterator[Record]:
+    """Each file's record. Those that `stored` lacks come from `fresh`, and are added to it."""
+    for file in files:
+        if file.path not in stored:
+            stored[file.path] = next(fresh)
+        yield stored[file.path]

@@ -82,7 +82,7 @@ def test_a_path_that_workers_cannot_see_is_an_error_not_a_row(on_ray, tmp_path, 
     ):
         case, files = Case.at(f"{out}/case"), list_files([f"{pool}/photo.jpg"])
         with case.writing(), pytest.raises(CgapError, match=f"workers cannot see {named}"):
-            extract(case, files, on_ray, print)
+            list(extract(case, files, on_ray, print))
 
 
 def test_other_nodes_are_asked_before_the_work(on_ray, tmp_path, only_here, monkeypatch):
