@@ -94,7 +94,7 @@ def load_codes(case: Case, records: Sequence[Record], *, uncached: bool = False)
         return runs[0]
     # Only the wanted parts, as a shard may hold many that have since been replaced.
     lengths = [record.length for record in records if record.length]
-    places = ((run.data, start) for run in runs for start in run.starts)
+    places = ((run.data.data, start) for run in runs for start in run.starts)
     parts = [data[start : start + n] for (data, start), n in zip(places, lengths, strict=True)]
     return Codes(np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *lengths])[:-1])
 
