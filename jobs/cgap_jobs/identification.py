@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from io import BytesIO
+from itertools import chain
 from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.fft
 
 from cgap.hbsa.fusion import as_evidence
 from cgap.residuals.photo import Photo
@@ -49,25 +51,39 @@ class Identifier:
 
     def judge(self, photos: Sequence[Photo], files: Sequence[bytes]) -> list[Finding]:
         """`files` are the photos' bytes."""
-        return self._judge(photos, dict(zip(photos, files, strict=True)).__getitem__)
+        read = dict(zip(photos, files, strict=True)).__getitem__
+        return self._judge(photos, self._evidence(photos, read), read)
 
     def identify(self, photos: Location | Sequence[Location]) -> list[Finding]:
         """A finding for each file, in the order given; a folder stands for its files."""
         locations = [photos] if isinstance(photos, str | PathLike) else photos
         files = [file for location in locations for file in list_files([location])]
-        findings = []
+        runner, findings = InProcess(), []
+
+        def judge_one(pair: tuple[Photo, np.ndarray]) -> list[Finding]:
+            # A lone photo has the cores to itself, and a crop search is mostly transforms.
+            with scipy.fft.set_workers(max(runner.workers // len(files), 1)):
+                return self._judge([pair[0]], pair[1][None], lru_cache(1)(_read))
+
         for batch in in_batches(files, LARGEST_SHARD):
-            findings += self._judge(list(InProcess().map(measure_file, batch)), _read)
+            measured = list(runner.map(measure_file, batch))
+            pairs = list(zip(measured, self._evidence(measured, _read), strict=True))
+            findings += chain.from_iterable(runner.map(judge_one, pairs))
         return findings
 
-    def _judge(self, photos: Sequence[Photo], read: Callable[[Photo], bytes]) -> list[Finding]:
-        read = lru_cache(1)(read)
+    def _evidence(self, photos: Sequence[Photo], read: Callable[[Photo], bytes]) -> np.ndarray:
+        """The network's, for `closest`."""
         evidence = np.zeros((len(photos), len(self.catalogue.cameras)), np.float32)
         if self._network:
             classifier, weight = self._network
             for number, photo in enumerate(photos):
                 if photo.code:
                     evidence[number] = as_evidence(classifier.scores(read(photo)), weight)
+        return evidence
+
+    def _judge(
+        self, photos: Sequence[Photo], evidence: np.ndarray, read: Callable[[Photo], bytes]
+    ) -> list[Finding]:
         looks = None
         if self.settings.second_look:
             sizes = None if self.settings.crop_budget else ()

@@ -15,7 +15,8 @@ from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.packing import unpack_catalogue
 from cgap_jobs.storage import Store, StoreError, store_for
 
-FORMAT_VERSION = 1
+# Each format so far only adds to the one before, so earlier ones open unchanged.
+FORMAT_VERSION = 2
 FORMAT = "format.json"
 MANIFEST = "manifest.json"
 CATALOGUE = "fingerprints.arrow"
@@ -97,14 +98,12 @@ class Case:
     def writing(self) -> Iterator[None]:
         """Hold the case for one run, making it if it is new."""
         names = self.names("")
-        if FORMAT in names:
-            self._check_format()
-        elif self.store.is_file(self.location) or any(
-            name != LOCK and not name.startswith((".", FORMAT)) for name in names
-        ):
+        version = self._check_format() if FORMAT in names else None
+        others = any(name != LOCK and not name.startswith((".", FORMAT)) for name in names)
+        if not version and (others or self.store.is_file(self.location)):
             raise CgapError(f"{self.location} exists and is not a case; name a new or empty folder")
         with self.store.lock(self.path(LOCK)):
-            if not self.has(FORMAT):
+            if version != FORMAT_VERSION:
                 self.write_json(FORMAT, {"cgap_case_format": FORMAT_VERSION})
             self._sweep()
             try:
@@ -115,13 +114,14 @@ class Case:
                 raise
             self._sweep()
 
-    def _check_format(self) -> None:
+    def _check_format(self) -> int:
         version = self.read_json(FORMAT).get("cgap_case_format")
-        if version != FORMAT_VERSION:
+        if version not in range(1, FORMAT_VERSION + 1):
             raise CgapError(
-                f"{self.location} has case format {version}, and this cgap reads format "
+                f"{self.location} has case format {version}, and this cgap reads up to "
                 f"{FORMAT_VERSION}; upgrade cgap"
             )
+        return version
 
     def _sweep(self) -> None:
         """Remove scratch files, also those of a run that was killed."""

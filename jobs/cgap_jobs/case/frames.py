@@ -7,7 +7,7 @@ from cgap.errors import CgapError
 from cgap.frames.frame import Frame, FramePlan, build_frame
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.frame_library import FrameLibrary, frame_plans
-from cgap_jobs.case.derived import read_derived, write_derived
+from cgap_jobs.case.derived import RELEASE, read_derived, write_derived
 from cgap_jobs.case.folder import Case
 from cgap_jobs.execution.runner import Runner
 
@@ -40,6 +40,11 @@ def store_frames(case: Case, catalogue: Catalogue, runner: Runner) -> None:
     list(runner.map(partial(_store_frame, case), plans))
 
 
+def delete_unused_frames(case: Case, catalogue: Catalogue) -> None:
+    for name in {f"{FRAMES}/{name}" for name in case.names(FRAMES)} - set(frame_names(catalogue)):
+        case.delete(name)
+
+
 def frame_library(case: Case, catalogue: Catalogue) -> FrameLibrary:
     def load(plan: FramePlan) -> Frame:
         return _stored_frame(case, plan) or build_frame(plan, partial(read_reference, case))
@@ -48,7 +53,7 @@ def frame_library(case: Case, catalogue: Catalogue) -> FrameLibrary:
 
 
 def _name(plan: FramePlan) -> str:
-    return f"{FRAMES}/{plan.key}"
+    return f"{FRAMES}/{plan.key}.{RELEASE}"
 
 
 def _stored_frame(case: Case, plan: FramePlan) -> Frame | None:

@@ -83,7 +83,7 @@ def _connected(services: dict[str, str] | None = None, **options: Any) -> Iterat
     try:
         with _environment(services or {}):
             ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
-    except (ConnectionError, RuntimeError, ValueError) as error:
+    except Exception as error:  # a node that starts too slowly raises no narrower kind
         raise CgapError(f"cannot use Ray at {options['address']}: {error}") from error
     try:
         yield

@@ -21,7 +21,7 @@ from cgap_jobs.storage import FileInfo, store_for
 from cgap_jobs.storage.archives import SEPARATOR, expand, open_file
 from cgap_jobs.triaging.known import Labelled
 
-BUNDLE_FORMAT = 1
+BUNDLE_FORMAT = 2
 CONTENTS, MEMBERS = "contents.json", "members.arrow"
 
 
@@ -78,7 +78,7 @@ def read_bundle(location: Location) -> Bundle:
     try:
         with open_file(inside + CONTENTS) as stream:
             contents = json.load(stream)
-        if contents.pop("cgap_fingerprints_format") != BUNDLE_FORMAT:
+        if contents.pop("cgap_fingerprints_format") not in range(1, BUNDLE_FORMAT + 1):
             raise CgapError(f"{root} has a newer format than this cgap reads; upgrade cgap")
         with open_file(inside + MEMBERS) as stream:
             groups, _ = unpack_fingerprints(pa.py_buffer(stream.read()))

@@ -15,7 +15,7 @@ from cgap.verdicts.enrolment import case_thresholds
 from cgap.verdicts.resized_references import mark_resized
 from cgap_jobs.case.derived import CaseMemory, delete_unused_answers
 from cgap_jobs.case.folder import CATALOGUE, MANIFEST, Case, Location
-from cgap_jobs.case.frames import read_reference, store_frames
+from cgap_jobs.case.frames import delete_unused_frames, read_reference, store_frames
 from cgap_jobs.case.index import DamagedShard, Record, delete_shard, delete_unused_shards
 from cgap_jobs.case.manifest import utc_now
 from cgap_jobs.case.model import StoredModel
@@ -125,7 +125,8 @@ def triage(
             "settings": asdict(settings) | {"ray": ray, "ran": runner.name, "windows": SIDES},
             "seeds": {},  # triage draws nothing at random
         }
-        summary = finish_case(case, case.catalogue(), facts, records, model)
+        summary = finish_case(case, catalogue := case.catalogue(), facts, records, model)
+        delete_unused_frames(case, catalogue)
     if not train:
         return summary
     from cgap_jobs.training import job

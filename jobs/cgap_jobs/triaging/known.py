@@ -5,7 +5,7 @@ import io
 import posixpath
 import unicodedata
 from collections.abc import Iterator
-from os import fspath
+from os import fsdecode, fspath
 
 import charset_normalizer
 
@@ -91,7 +91,8 @@ def _resolve(path: str, folder: str) -> str | None:
     # Windows writes backslashes, and macOS stores accents decomposed.
     for spelling in (path, path.replace("\\", "/")):
         for form in (spelling, *(unicodedata.normalize(f, spelling) for f in ("NFC", "NFD"))):
-            whole = form if "://" in form else posixpath.join(folder, form)
+            # Names on disk are UTF-8 also where the locale is not.
+            whole = form if "://" in form else posixpath.join(folder, fsdecode(form.encode()))
             if store_for(whole).is_file(whole):
                 return store_for(whole).absolute(whole)
     return None
