@@ -45,18 +45,19 @@ class Frame:
     signal: np.ndarray  # per cell, the references' summed energies
     strength: float
     certainty: float
+    response: float
 
     def to_bytes(self) -> bytes:
-        facts = np.array([*self.size, self.unit, self.strength, self.certainty])
+        facts = np.array([*self.size, self.unit, self.strength, self.certainty, self.response])
         arrays = {"levels": self.levels, "sketch": self.sketch, "signal": self.signal}
         return safetensors.numpy.save(arrays | {"facts": facts})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         arrays = safetensors.numpy.load(data)
-        width, height, unit, strength, certainty = arrays.pop("facts").tolist()
+        width, height, unit, *measures = arrays.pop("facts").tolist()
         size = int(width), int(height)
-        return cls(size, unit=unit, strength=strength, certainty=certainty, **arrays)
+        return cls(size, arrays["levels"], unit, arrays["sketch"], arrays["signal"], *measures)
 
 
 def build_frame(plan: FramePlan, read: Callable[[str], bytes]) -> Frame:
@@ -76,7 +77,8 @@ def build_frame(plan: FramePlan, read: Callable[[str], bytes]) -> Frame:
     unit = float(np.sqrt(energy.mean())) / LEVELS_PER_DEVIATION or 1.0
     residual /= np.float32(unit)
     levels = np.rint(residual, out=residual).clip(-127, 127, out=residual).astype(np.int8)
-    return Frame(plan.size, levels, unit, sketch, signal, *strength)
+    response = float(np.mean([whole.response for whole in wholes]))
+    return Frame(plan.size, levels, unit, sketch, signal, *strength, response)
 
 
 def _majority(wholes: Sequence[Whole], energies: Sequence[np.ndarray]) -> list[int]:

@@ -1,5 +1,6 @@
 """Compare a whole photo with a frame, under the same rules as windows."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from cgap.frames.whole import Whole, cell_energy, cell_sums, measure_whole
 from cgap.grouping.comparison import Comparison, weigh
 from cgap.grouping.echoes import SYNTHETIC_SHARE_OF_A_LINK, strongest_echo
 from cgap.grouping.patterns import CellMaps
-from cgap.grouping.strength import Strength
+from cgap.grouping.strength import Strength, above_typical
 from cgap.grouping.thresholds import LOWEST_THRESHOLD
 from cgap.reading.window import Box
 from cgap.residuals.cells import CELL, CELL_PIXELS
@@ -62,6 +63,7 @@ def look(
     seen = view(frame, placement, Box(0, 0, width, height))
     maps = _multiply(photo, seen)
     found = weigh(maps, *strength or (frame.strength, frame.certainty))
+    found = replace(found, above_typical=above_typical(photo.response, frame.response))
     energy = float(cell_energy(photo.residual).sum()) * float(cell_energy(seen.residual).sum())
     correlation = float(maps.products.sum()) / CELL_PIXELS / (energy**0.5 + 1e-20)
     return Look(found, correlation, photo.residual, seen.residual)

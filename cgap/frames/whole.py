@@ -9,7 +9,7 @@ from cgap.frames.shrunk import fitted_to_blocks, gain_from_shrinking
 from cgap.reading.window import SIDES, centre_box
 from cgap.residuals.cells import CELL, CELL_PIXELS
 from cgap.residuals.compression import BLOCK, coefficient_sizes, retention, typical_step
-from cgap.residuals.content import SKETCH_STEP, visible_detail
+from cgap.residuals.content import SKETCH_STEP, coarse_maps, response
 from cgap.residuals.noise import split_noise
 from cgap.residuals.residual import noise_residual
 from cgap.residuals.traces import central_area
@@ -24,10 +24,11 @@ class Whole(NamedTuple):
 
     residual: np.ndarray  # float32, one value a pixel
     sketch: np.ndarray  # one value for 4 x 4 px
+    response: float
 
     def cut(self, height: int, width: int) -> "Whole":
         sketch = self.sketch[: height // SKETCH_STEP, : width // SKETCH_STEP]
-        return Whole(np.ascontiguousarray(self.residual[:height, :width]), sketch)
+        return Whole(np.ascontiguousarray(self.residual[:height, :width]), sketch, self.response)
 
 
 def measure_whole(stored: np.ndarray, turn: int = 0, scale: float = 1) -> Whole:
@@ -38,12 +39,16 @@ def measure_whole(stored: np.ndarray, turn: int = 0, scale: float = 1) -> Whole:
     side = _cheapest_tile(padded.shape)
     residual = np.empty(padded.shape, np.float32)
     sketch = np.empty([length // SKETCH_STEP for length in padded.shape], np.int8)
+    cells = []  # grey levels and variances, tile by tile
     for top in _starts(padded.shape[0], side):
         for left in _starts(padded.shape[1], side):
             tile = np.ascontiguousarray(padded[top : top + side, left : left + side])
             noise = split_noise(tile)
             row, column, size = (length // SKETCH_STEP for length in (top, left, side))
-            sketch[row : row + size, column : column + size] = visible_detail(tile, noise.variance)
+            sketch[row : row + size, column : column + size], *own = coarse_maps(
+                tile, noise.variance
+            )
+            cells.append(own)
             residual[top : top + side, left : left + side] = noise_residual(noise)[0]
     residual[height:] = residual[:, width:] = 0
     step = _typical_step(stored)
@@ -52,7 +57,7 @@ def measure_whole(stored: np.ndarray, turn: int = 0, scale: float = 1) -> Whole:
         corner = height % BLOCK * (turn in (2, 3)), width % BLOCK * (turn in (1, 2))
         residual[:height, :width] = fitted_to_blocks(residual[:height, :width], luma, corner)
     residual *= np.float32(retention(step) * gain_from_shrinking(scale, step))
-    return Whole(residual, sketch)
+    return Whole(residual, sketch, response(*np.stack(cells, axis=1)))
 
 
 def _typical_step(stored: np.ndarray) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cgap.grouping.fingerprint import Fingerprint, cell_products, in_frame
 from cgap.grouping.patterns import CellMaps, find_patterns
-from cgap.grouping.strength import expected_strength
+from cgap.grouping.strength import above_typical, expected_strength
 from cgap.grouping.takes import Repeat, find_repeats
 from cgap.index.rescoring import standard_score
 from cgap.residuals.cells import CELL_PIXELS, block_sums, to_square
@@ -52,6 +52,7 @@ class Comparison:
     strength: float = 0.0  # as observed in this pair
     spread_score: float = 0.0  # as far as the parts of the window agree on it
     certainty: float = 0.0  # that `expected` is measured rather than assumed, from 0 to 1
+    above_typical: float = 1.0  # by how much an assumed strength may be too low
     shared_detail: float = 0.0
     masked: float = 0.0  # share of the window left out for a shared pattern
     pattern: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), bool))  # a grid
@@ -83,7 +84,7 @@ class Comparison:
     @property
     def may_name_a_camera(self) -> bool:
         """With no measure of a camera's strength, its twin may be the strongest there is."""
-        return self.certainty > 0 or self.share >= LEAST_UNMEASURED_SHARE
+        return self.certainty > 0 or self.share >= LEAST_UNMEASURED_SHARE * self.above_typical
 
     def links(self, threshold: float) -> bool:
         """Whether both come from one sensor."""
@@ -119,7 +120,8 @@ def compare(first: Fingerprint, second: Fingerprint, turn: int) -> Comparison:
         cell_products(a * a, b * b, turn),
     )
     found = weigh(CellMaps(*map(to_square, per_cell)), *expected_strength(first, second))
-    return replace(found, turn=turn, repeats=repeats)
+    allowance = above_typical(first.response, second.response)
+    return replace(found, turn=turn, repeats=repeats, above_typical=allowance)
 
 
 def weigh(maps: CellMaps, strength: float, certainty: float) -> Comparison:

@@ -14,6 +14,8 @@ from cgap.residuals.periodic import NULL_VARIANCE
 TYPICAL_STRENGTH = 0.3
 STRENGTH_SPREAD = 0.15
 WEAKEST_STRENGTH = 0.02
+# Photos with a higher response than this are bright and smooth enough to exceed the prior.
+TYPICAL_RESPONSE = 25
 
 Strength = tuple[float, float]  # and the certainty that it is measured, not assumed, from 0 to 1
 
@@ -29,6 +31,11 @@ def expected_strength(*fingerprints: Fingerprint) -> Strength:
         measured_at = np.average(responses, weights=[weight for _, weight in estimates])
         strength *= float(np.exp(certainty * max((responses - measured_at).sum(), 0)))
     return strength, certainty
+
+
+def above_typical(first_response: float, second_response: float) -> float:
+    """How many times the typical strength a strong camera may show in such photos."""
+    return max(first_response * second_response / TYPICAL_RESPONSE**2, 1)
 
 
 def blend(*estimates: Strength) -> Strength:

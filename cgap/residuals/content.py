@@ -31,29 +31,31 @@ class Content(NamedTuple):
 
 def describe_content(luma: np.ndarray, variance: np.ndarray) -> Content:
     """Raises `NotAssessable` for pictures without usable sensor noise."""
-    small = _shrink(luma, SKETCH_STEP)
-    level, variance = _shrink(small, SKETCH_SAMPLES), _shrink(variance, CELL)
+    sketch, level, variance = coarse_maps(luma, variance)
     _check_noise(level, variance, _flat_share(luma), _ground_share(luma))
     return Content(
-        to_cells(_sketch(small, variance), SKETCH_SAMPLES),
+        to_cells(sketch, SKETCH_SAMPLES),
         to_cells(_signs_of_detail(level, np.zeros_like(level)))[..., 0],
-        _response(level, variance),
+        response(level, variance),
     )
 
 
-def _response(level: np.ndarray, variance: np.ndarray) -> float:
+def response(level: np.ndarray, variance: np.ndarray) -> float:
     """Highest for bright, smooth photos. It follows the weights of `noise`, cell by cell."""
     headroom = 255 - level
     weight = headroom / (headroom + SHOULDER) * np.sqrt(level + BLACK_OFFSET)
     weight /= variance + VARIANCE_FLOOR
     energy = weight * weight * variance
     signal = weight * level * variance / (variance + ROUNDED_AWAY)
-    return float((energy * signal).sum() / np.square(energy).sum())
+    return float((energy * signal).sum() / (np.square(energy).sum() + 1e-20))
 
 
-def visible_detail(luma: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """The sketch alone, as a square."""
-    return _sketch(_shrink(luma, SKETCH_STEP), _shrink(variance, CELL))
+def coarse_maps(
+    luma: np.ndarray, variance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As squares: the sketch, and each cell's grey level and variance."""
+    small, variance = _shrink(luma, SKETCH_STEP), _shrink(variance, CELL)
+    return _sketch(small, variance), _shrink(small, SKETCH_SAMPLES), variance
 
 
 def _sketch(small: np.ndarray, cell_variance: np.ndarray) -> np.ndarray:

@@ -4,12 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cgap.frames.frame import Frame
 from cgap.frames.looks import Look, look, place_photo
 from cgap.frames.placement import Placement
 from cgap.frames.whole import Whole
-from cgap.grouping.strength import Strength
+from cgap.grouping.fingerprint import Fingerprint
+from cgap.grouping.strength import Strength, expected_strength
 from cgap.grouping.support import assess_support
-from cgap.grouping.takes import COPY_RESIDUAL
+from cgap.grouping.takes import COPY_RESIDUAL, find_repeats
+from cgap.residuals.cells import TURNS
+from cgap.verdicts.catalogue import Entry
 from cgap.verdicts.frame_library import FrameLibrary
 
 
@@ -22,6 +26,27 @@ class FrameEvidence(NamedTuple):
     is_partial: bool = False
     repeated: str = ""  # the hash of a reference that shows the same picture
     is_copy: bool = False  # of that reference
+
+
+def due_strength(photo: Fingerprint, frame: Frame, camera: Entry, home: Entry | None) -> Strength:
+    """What to expect of the photo if it is the camera's: the highest of the measures."""
+    # As for windows, a brighter, smoother photo must do better.
+    boost = max(photo.response / Fingerprint(camera.fingerprint.references).response, 1)
+    measures = [(frame.strength * boost, frame.certainty)]
+    if not frame.certainty:
+        measures = _measured_without(photo, camera.fingerprint) or measures
+    if home:
+        # A photo that has a group of its own is as strong as that group.
+        measures += _measured_without(photo, home.fingerprint)
+    strengths, certainties = zip(*measures, strict=True)
+    return round(max(strengths), 3), round(max(certainties), 3)
+
+
+def _measured_without(photo: Fingerprint, group: Fingerprint) -> list[Strength]:
+    """A photo that helped to measure the strength would be sure to reach it."""
+    repeated = {r.second for turn in range(TURNS) for r in find_repeats(photo, group, turn)}
+    others = tuple(member for member in group.counted if member not in repeated)
+    return [expected_strength(photo, Fingerprint(others))] if len(others) > 1 else []
 
 
 def examine_frame(

@@ -19,12 +19,9 @@ from cgap.errors import CgapError
 from cgap.frames.frame import Size
 from cgap.frames.placement import Placement, crop_turns, shift_count, whole_placements
 from cgap.frames.screening import Screened, screen_scale, screen_shifts
-from cgap.grouping.fingerprint import Fingerprint
-from cgap.grouping.strength import Strength, expected_strength
-from cgap.grouping.takes import find_repeats
 from cgap.residuals.photo import Photo
 from cgap.verdicts.catalogue import Entry
-from cgap.verdicts.frame_evidence import FrameEvidence, examine_frame
+from cgap.verdicts.frame_evidence import FrameEvidence, due_strength, examine_frame
 from cgap.verdicts.frame_library import FrameLibrary
 from cgap.verdicts.memory import Memory, no_memory
 from cgap.verdicts.rules import COPY, PARTIAL, SAME_PICTURE, Ruling
@@ -145,7 +142,7 @@ class SecondLook:
     ) -> Placed | None:
         camera, placement = lead.camera, lead.screened.placement
         entry, plan = self.frames.plans[camera]
-        strength = self._strength(scorer, camera, placement, home)
+        strength = due_strength(scorer.photo, self.frames.frame(camera), entry, home)
         seen = FrameEvidence(
             *self.memory(
                 photo.sha256,
@@ -162,27 +159,6 @@ class SecondLook:
         notes = [SAME_PICTURE.format(repeated)] * bool(repeated) + [PARTIAL] * seen.is_partial
         ruling = Ruling("match", entry, camera, "; ".join(notes), seen.support)
         return Placed(ruling, seen.score, placement)
-
-    def _strength(
-        self, scorer: Scorer, camera: str, placement: Placement, home: Entry | None
-    ) -> Strength:
-        """What to expect of the photo if it is the camera's: the highest of the measures."""
-        photo, frame = scorer.photo, self.frames.frame(camera)
-        group = self.frames.plans[camera][0].fingerprint
-        # As for windows, a brighter, smoother photo must do better.
-        boost = max(photo.response / Fingerprint(group.references).response, 1)
-        measures = [(frame.strength * boost, frame.certainty)]
-        if not frame.certainty:
-            repeats = find_repeats(photo, group, placement.turn)
-            others = tuple(m for m in group.counted if all(m is not r.second for r in repeats))
-            if len(others) > 1:
-                measures = [expected_strength(photo, Fingerprint(others))]
-        if home:
-            # A photo that has a group of its own is as strong as that group.
-            measures.append(expected_strength(photo, home.fingerprint))
-            scorer.catalogue.sums.keep(home.fingerprint)
-        strengths, certainties = zip(*measures, strict=True)
-        return round(max(strengths), 3), round(max(certainties), 3)
 
     def _size(self, camera: str) -> Size:
         return self.frames.plans[camera][1].size

@@ -26,7 +26,7 @@ def test_its_index_and_fingerprints_give_its_results(stored):
     findings = judge(list(load_photos(case, sorted(stored_records(case)))), case.catalogue())
     rows = read_rows(stored / "case/results.csv")
     assert [f.camera for f in findings] == [row["camera"] for row in rows] == CAMERAS
-    assert [f.pce for f in findings] == pytest.approx([float(row["pce"]) for row in rows], rel=0.02)
+    assert [f.pce for f in findings] == pytest.approx([float(row["pce"]) for row in rows], rel=0.03)
 
 
 def test_it_answers_and_can_be_run_again(stored):

@@ -58,6 +58,13 @@ def test_shrunk_flat_field_of_the_twin_does_not_match(quality):
     assert [triage([data], known)[0][0].verdict for data in pool] == ["match", "no_match"]
 
 
+def test_second_look_does_not_let_a_twin_vouch_for_itself():
+    own, twin = (jpeg(0, 50 * body, body=body, size=(2000, 1500), flat=True) for body in (0, 1))
+    (finding,), catalogue = triage([twin], [own])
+    assert len(catalogue.entries[0].fingerprint.members) == 2
+    assert finding.verdict == "inconclusive"
+
+
 @pytest.mark.parametrize("turn", range(4))
 def test_the_block_grid_of_a_shrunk_copy_is_found_at_every_turn(turn):
     luma = read_luma(resized(10, 907, quality=80))[:, :901]

@@ -36,6 +36,19 @@ def test_lone_photo_over_the_threshold_is_held_back_by_its_expected_score():
     assert "second body" in finding.reason
 
 
+@pytest.mark.parametrize("model", [0, 4])
+def test_one_bright_reference_does_not_match_one_bright_photo_of_its_twin(model):
+    def judged(body, scene):
+        known = [("own", photo(model, 0, reference=True, size=LARGE, flat=True))]
+        (finding,), _ = triage_photos(
+            [photo(model, scene, body=body, size=LARGE, flat=True)], known
+        )
+        return finding.verdict
+
+    assert judged(0, 1) == "match"
+    assert {judged(1, scene) for scene in range(50, 54)} == {"inconclusive"}
+
+
 def test_two_known_bodies_each_get_their_own_photos():
     second = [("5.1", photo(5, 10 + n, body=1, reference=True)) for n in range(3)]
     pool = [photo(5, 100 + 50 * body + n, body=body) for body in (0, 1) for n in range(6)]
