@@ -28,7 +28,9 @@ class FrameEvidence(NamedTuple):
     is_copy: bool = False  # of that reference
 
 
-def due_strength(photo: Fingerprint, frame: Frame, camera: Entry, home: Entry | None) -> Strength:
+def due_strength(
+    photo: Fingerprint, frame: Frame, placement: Placement, camera: Entry, home: Entry | None
+) -> Strength:
     """What to expect of the photo if it is the camera's: the highest of the measures."""
     # As for windows, a brighter, smoother photo must do better.
     boost = max(photo.response / Fingerprint(camera.fingerprint.references).response, 1)
@@ -37,7 +39,9 @@ def due_strength(photo: Fingerprint, frame: Frame, camera: Entry, home: Entry | 
         measures = _measured_without(photo, camera.fingerprint) or measures
     if home:
         # A photo that has a group of its own is as strong as that group.
-        measures += _measured_without(photo, home.fingerprint)
+        # Among resized copies, though, the strength is no measure of their camera's.
+        own = _measured_without(photo, home.fingerprint)
+        measures += own if placement.scale == (1, 1) else [(strength, 0.0) for strength, _ in own]
     strengths, certainties = zip(*measures, strict=True)
     return round(max(strengths), 3), round(max(certainties), 3)
 

@@ -142,7 +142,7 @@ class SecondLook:
     ) -> Placed | None:
         camera, placement = lead.camera, lead.screened.placement
         entry, plan = self.frames.plans[camera]
-        strength = due_strength(scorer.photo, self.frames.frame(camera), entry, home)
+        strength = due_strength(scorer.photo, self.frames.frame(camera), placement, entry, home)
         seen = FrameEvidence(
             *self.memory(
                 photo.sha256,
