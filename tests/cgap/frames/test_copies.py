@@ -67,11 +67,9 @@ def test_second_look_does_not_let_a_twin_vouch_for_itself():
 
 def test_a_group_of_shrunk_twins_does_not_stand_in_for_a_second_reference():
     size = (2000, 1500)
-    twins = (picture(0, 50 + n, body=1, size=size, flat=n == 0) for n in range(4))
-    pool = [
-        saved(twin.resize((1400, 1050), Image.Resampling.LANCZOS), quality=80) for twin in twins
-    ]
-    findings, _ = triage(pool, [jpeg(0, 0, size=size, flat=True)])
+    twins = (picture(0, n, body=1, size=size, flat=n == 20) for n in (20, 38, 46, 59, 61))
+    pool = [saved(twin.resize((900, 675), Image.Resampling.LANCZOS), quality=98) for twin in twins]
+    findings, _ = triage(pool, [jpeg(0, 10, size=size, flat=True)])
     assert {(finding.verdict, finding.group) for finding in findings} == {("no_match", "g2")}
 
 
