@@ -23,7 +23,7 @@ from residuals import peer_residual
 import cgap_jobs
 
 FEATURES = ("triage", "looks", "peer", "identify", "train", "evaluate", "endpoint")
-SMALL, PEER_SAMPLE, STEPS = 40, 40, 50
+SMALL, PEER_SAMPLE, STEPS = 40, 200, 50
 
 Timing = tuple[str, Callable[[], object]]
 
@@ -66,6 +66,8 @@ def timings(feature: str, work: Path, files: list[Path], known: Path) -> Iterato
     elif feature == "train":
         trained = shutil.copytree(case, fresh(work / "trained"))
         yield f"command, {STEPS} steps", partial(command, "train", trained, "--steps", STEPS)
+        # A fresh copy, or the same network's stored answers would be used again.
+        trained = shutil.copytree(case, fresh(work / "trained"))
         options = cgap_jobs.TrainingOptions(steps=STEPS)
         yield f"Python, {STEPS} steps", partial(cgap_jobs.train, trained, options)
     elif feature == "evaluate":
@@ -132,7 +134,7 @@ def main() -> None:
                 print(f"  {feature:<9}{title:<34}{seconds(call):8.2f} s", flush=True)
         if options.peer and "peer" in options.only:
             projected = count * peer_seconds_per_photo(options.peer, files)
-            print(f"  prnu-python, projected from {PEER_SAMPLE} photos{projected:14.2f} s")
+            print(f"  prnu-python, from {min(count, PEER_SAMPLE)} photos{projected:14.2f} s")
 
 
 if __name__ == "__main__":

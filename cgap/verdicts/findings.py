@@ -105,10 +105,11 @@ def _find(
             placed, ruling = outcome, outcome.ruling
         else:
             ruling = replace(ruling, reason="; ".join(filter(None, (ruling.reason, outcome))))
-    ranking = sorted(_ranked(catalogue, evidence + extra), key=lambda name: name != ruling.camera)
+    first = placed.camera if placed else ruling.camera
+    ranking = sorted(_ranked(catalogue, evidence + extra), key=lambda name: name != first)
     scores = [(camera, *scorer.best_against(camera)) for camera in ranking[:candidates]]
     if placed:
-        scores[0] = ruling.camera, placed.score, placed.placement.turn
+        scores[0] = placed.camera, placed.score, placed.placement.turn
     ranked = tuple(Candidate(name, round(z * abs(z), 1), 90 * turn) for name, z, turn in scores)
     closest, pce, rotation = ranked[0]
     finding = replace(

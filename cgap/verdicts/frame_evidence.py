@@ -22,6 +22,8 @@ class FrameEvidence(NamedTuple):
 
     reach: float = 0.0  # the highest threshold at which the photo links
     score: float = 0.0
+    share: float = 0.0
+    is_faint: bool = False  # the share is too low, whatever else may be wrong
     support: str = ""
     is_partial: bool = False
     repeated: str = ""  # the hash of a reference that shows the same picture
@@ -83,7 +85,10 @@ def repeated_reference(
 
 
 def _weigh(seen: Look, turn: int, repeated: str) -> FrameEvidence:
-    if seen.found.parts is None or not (reach := seen.reach()):
+    found = seen.found
+    if found.parts is None:
         return FrameEvidence()
-    support = assess_support(seen.found.parts.turned(turn))
-    return FrameEvidence(reach, seen.found.score, support.map, support.is_partial, repeated)
+    is_faint = not (found.beyond_same_model and found.may_name_a_camera)
+    support = assess_support(found.parts.turned(turn))
+    facts = found.score, found.share, is_faint, support.map, support.is_partial, repeated
+    return FrameEvidence(seen.reach(), *facts)

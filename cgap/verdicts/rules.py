@@ -17,6 +17,11 @@ CLEAR_LEAD = 1.8
 # Below this many members, a fingerprint's own halves are too faint to show echoes.
 FEW_MEMBERS = 6
 OTHER_BODY = "its own group explains it far better, as with a second body of the same model"
+COLLAGE = "carries the sensor noise of {}, as a collage would"
+FAINT = (
+    "reaches {:.0%} of the score that a photo from {} should, as a second body of the same model "
+    "or a heavily edited photo would"
+)
 COPY = "a copy of reference {}"
 SAME_PICTURE = "shows the picture of reference {}, which was left out of its score"
 PARTIAL = "only part of the window supports the match, as in a collage or a splice"
@@ -62,9 +67,7 @@ def rule_on(scorer: Scorer) -> Ruling:
     known = sorted((e for e in linked if e.claimants), key=lambda e: not e.fingerprint.cameras)
     if len({entry.fingerprint.cameras or entry.claimants for entry in known}) > 1:
         names = " and ".join(sorted({name for entry in known for name in entry.claimants}))
-        return Ruling(
-            "inconclusive", reason=f"carries the sensor noise of {names}, as a collage would"
-        )
+        return Ruling("inconclusive", reason=COLLAGE.format(names))
     if known:
         return _rule_on_link(photo, known[0], linked[known[0]], threshold)
 
@@ -189,10 +192,7 @@ def _doubt(entry: Entry, found: Comparison, threshold: float, *, has_home: bool)
     if found.score < threshold:
         return ""
     if not found.beyond_same_model:
-        return (
-            f"reaches {found.share:.0%} of the score that a photo from {name} should, as a second "
-            "body of the same model or a heavily edited photo would"
-        )
+        return FAINT.format(found.share, name)
     return (
         f"what it shares with {name} lies in a few spots, not over the frame as sensor noise does"
     )

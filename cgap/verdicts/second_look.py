@@ -20,11 +20,10 @@ from cgap.frames.frame import Size
 from cgap.frames.placement import Placement, crop_turns, shift_count, whole_placements
 from cgap.frames.screening import Screened, screen_scale, screen_shifts
 from cgap.residuals.photo import Photo
-from cgap.verdicts.catalogue import Entry
 from cgap.verdicts.frame_evidence import FrameEvidence, due_strength, examine_frame
 from cgap.verdicts.frame_library import FrameLibrary
 from cgap.verdicts.memory import Memory, no_memory
-from cgap.verdicts.rules import COPY, PARTIAL, SAME_PICTURE, Ruling
+from cgap.verdicts.rules import COLLAGE, COPY, FAINT, PARTIAL, SAME_PICTURE, Ruling
 from cgap.verdicts.scoring import Scorer
 
 WORTH_A_LOOK = 3.0
@@ -43,11 +42,13 @@ MOST_LOOKS = 2
 TRIES = 2
 # This many different pictures that line up at the centre show their size to be a camera's own.
 OWN_SIZE_MEMBERS = 3
+UNLIKE = "what it shares with {} is visible, patchy or repeated, as sensor noise is not"
 OVER_BUDGET = "not searched as a crop: the case's budget for that was spent"
 
 
 class Placed(NamedTuple):
     ruling: Ruling
+    camera: str
     score: float
     placement: Placement
 
@@ -68,7 +69,7 @@ class SecondLook:
     def examine(
         self, photo: Photo, scorer: Scorer, ranking: Sequence[str], ruling: Ruling
     ) -> Placed | str:
-        """A match, or else a remark for `reason`, which may be empty."""
+        """A match or a disputed signal, or else a remark for `reason`, which may be empty."""
         size = photo.width, photo.height
         cameras = [camera for camera in ranking if camera in self.frames.plans]
         try:
@@ -124,13 +125,17 @@ class SecondLook:
     def _follow(
         self, leads: Sequence[Lead], photo: Photo, scorer: Scorer, ruling: Ruling
     ) -> Placed | None:
-        read, matches = cache(partial(self.read, photo)), {}
+        read, found = cache(partial(self.read, photo)), dict[str, Placed]()
         for lead in sorted(leads, key=lambda lead: -lead.screened.score)[:MOST_LOOKS]:
-            if lead.camera not in matches and (
-                placed := self._look(photo, read, lead, scorer, ruling.entry)
+            if lead.camera not in found and (
+                placed := self._look(photo, read, lead, scorer, ruling)
             ):
-                matches[lead.camera] = placed
-        return next(iter(matches.values())) if len(matches) == 1 else None
+                found[lead.camera] = placed
+        matches = [placed for placed in found.values() if placed.ruling.camera]
+        if len(matches) > 1:
+            doubt = Ruling("inconclusive", reason=COLLAGE.format(" and ".join(sorted(found))))
+            return matches[0]._replace(ruling=doubt)
+        return next(iter(matches or found.values()), None)
 
     def _look(
         self,
@@ -138,11 +143,13 @@ class SecondLook:
         read: Callable[[], np.ndarray],
         lead: Lead,
         scorer: Scorer,
-        home: Entry | None,
+        first: Ruling,
     ) -> Placed | None:
         camera, placement = lead.camera, lead.screened.placement
         entry, plan = self.frames.plans[camera]
-        strength = due_strength(scorer.photo, self.frames.frame(camera), placement, entry, home)
+        strength = due_strength(
+            scorer.photo, self.frames.frame(camera), placement, entry, first.entry
+        )
         seen = FrameEvidence(
             *self.memory(
                 photo.sha256,
@@ -153,12 +160,20 @@ class SecondLook:
         paths = (m.path for m in entry.fingerprint.references if m.sha256 == seen.repeated)
         repeated = next(paths, "")
         if seen.is_copy:
-            return Placed(Ruling("match", entry, camera, COPY.format(repeated)), 0.0, placement)
-        if seen.reach < scorer.catalogue.thresholds.for_tries(lead.tries):
-            return None
+            return Placed(
+                Ruling("match", entry, camera, COPY.format(repeated)), camera, 0.0, placement
+            )
+        threshold = scorer.catalogue.thresholds.for_tries(lead.tries)
+        if seen.reach < threshold:
+            # As for windows, a group of its own explains the signal.
+            if seen.score < threshold or first.entry or first.verdict != "no_match":
+                return None
+            doubt = FAINT.format(seen.share, camera) if seen.is_faint else UNLIKE.format(camera)
+            reason = f"over the whole frame at scale {placement.scale[0]:.3g}, {doubt}"
+            return Placed(Ruling("inconclusive", reason=reason), camera, seen.score, placement)
         notes = [SAME_PICTURE.format(repeated)] * bool(repeated) + [PARTIAL] * seen.is_partial
         ruling = Ruling("match", entry, camera, "; ".join(notes), seen.support)
-        return Placed(ruling, seen.score, placement)
+        return Placed(ruling, camera, seen.score, placement)
 
     def _size(self, camera: str) -> Size:
         return self.frames.plans[camera][1].size

@@ -58,7 +58,8 @@ class Identifier:
         """A finding for each file, in the order given; a folder stands for its files."""
         locations = [photos] if isinstance(photos, str | PathLike) else photos
         files = [file for location in locations for file in list_files([location])]
-        runner, findings = InProcess(), []
+        runner = InProcess()
+        findings: list[Finding] = []
 
         def judge_one(pair: tuple[Photo, np.ndarray]) -> list[Finding]:
             # A lone photo has the cores to itself, and a crop search is mostly transforms.
