@@ -22,7 +22,7 @@ from residuals import peer_residual
 
 import cgap_jobs
 
-FEATURES = ("triage", "looks", "peer", "identify", "train", "evaluate", "endpoint")
+FEATURES = ("triage", "windows", "looks", "peer", "identify", "train", "evaluate", "endpoint")
 SMALL, PEER_SAMPLE, STEPS = 40, 200, 50
 
 Timing = tuple[str, Callable[[], object]]
@@ -59,6 +59,9 @@ def timings(feature: str, work: Path, files: list[Path], known: Path) -> Iterato
         yield "Python", partial(cgap_jobs.triage, pool, fresh(case), known=known)
         yield "command", partial(command, "triage", pool, "--known", known, "--out", fresh(case))
         yield "command, again", partial(command, "triage", pool, "--known", known, "--out", case)
+    elif feature == "windows":
+        options = ["--known", known, "--out", fresh(work / "windows"), "--no-second-look"]
+        yield "command, without second looks", partial(command, "triage", pool, *options)
     elif feature == "identify":
         photos = files[: 1 if count <= SMALL else 100]
         yield f"command, {len(photos)} photos", partial(command, "identify", case, *photos)

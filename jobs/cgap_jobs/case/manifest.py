@@ -7,7 +7,9 @@ from importlib.metadata import version
 from typing import Any
 
 from cgap_jobs.case.folder import FORMAT_VERSION, MANIFEST, Case
+from cgap_jobs.execution.threads import map_ahead
 
+HASHES_AT_ONCE = 4
 LIBRARIES = ("cgap", "numpy", "scipy", "numba", "pillow", "pillow-heif", "pyarrow", "ray", "torch")
 
 
@@ -24,5 +26,6 @@ def library_versions() -> dict[str, str]:
 
 def write_manifest(case: Case, facts: dict[str, Any], outputs: Iterable[str]) -> None:
     """Written last, so that its hashes describe a finished run."""
-    hashes = {name: case.sha256(name) for name in sorted(outputs)}
+    names = sorted(outputs)
+    hashes = dict(zip(names, map_ahead(case.sha256, names, threads=HASHES_AT_ONCE), strict=True))
     case.write_json(MANIFEST, {"format_version": FORMAT_VERSION, **facts, "outputs": hashes})
