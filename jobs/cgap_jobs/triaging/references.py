@@ -52,10 +52,10 @@ def _measure(case: Case, file: FileInfo) -> Photo:
         photo = _unpack(stored, file.path, sha256)
     else:
         photo = measure_loaded(file, loaded, reference=True)
-        if not photo.reason.startswith(STOPPED):
-            write_derived(case, name, _pack(photo))
     if photo.code:
         keep_reference(case, sha256, loaded)
+    if not (stored or photo.reason.startswith(STOPPED)):
+        write_derived(case, name, _pack(photo))
     return photo
 
 
