@@ -1,1 +1,1 @@
-"""Bytes to a window of pixels."""
+"""Bytes to pixels."""

@@ -1,13 +1,13 @@
 """The record of one file, and the step that makes it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 import numpy as np
 
 from cgap.errors import NotAssessable, Unreadable
-from cgap.reading.decoding import SIGNATURE_BYTES, Window, check_readable, read_window
+from cgap.reading.decoding import SIGNATURE_BYTES, Window, check_readable, read_picture, read_window
 from cgap.residuals.code import Code, encode
 from cgap.residuals.compression import coefficient_sizes, retention, typical_step
 from cgap.residuals.content import describe_content
@@ -33,6 +33,7 @@ class Photo:
     reason: str = ""
     exif_model: str = ""
     resized: bool = False  # a reference that was found to be a shrunk photo of its camera
+    note: str = ""  # what is wrong with a damaged file
 
 
 def failed(path: str, sha256: str, error: Unreadable | NotAssessable) -> Photo:
@@ -43,15 +44,17 @@ def failed(path: str, sha256: str, error: Unreadable | NotAssessable) -> Photo:
 def measure(data: bytes, path: str = "", *, reference: bool = False) -> Photo:
     """Hash and measure a file's bytes. References are few, so their codes are finer."""
     sha256 = hashlib.sha256(data).hexdigest()
+    note = ""
     try:
+        note = read_picture(data).note
         window = read_window(data)
         noise = split_noise(window.planes[0])
         content = describe_content(window.planes[0], noise.variance)
     except (Unreadable, NotAssessable) as error:
-        return failed(path, sha256, error)
+        return replace(failed(path, sha256, error), note=note)
     residual, bands = noise_residual(noise)
     code = encode(residual, content, bits=REFERENCE_BITS if reference else None)
-    return finished(path, sha256, window, code, noise.variance, bands)
+    return replace(finished(path, sha256, window, code, noise.variance, bands), note=note)
 
 
 def finished(

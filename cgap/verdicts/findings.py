@@ -83,6 +83,9 @@ def judge(
         else:
             extra = 0 if extra_evidence is None else extra_evidence[number]
             findings.append(_find(photo, next(scorers), extra, candidates, second_look))
+        if photo.note:
+            reason = "; ".join(filter(None, (findings[-1].reason, photo.note)))
+            findings[-1] = replace(findings[-1], reason=reason)
     return findings
 
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from cgap.errors import NotAssessable, Unreadable
-from cgap.reading.decoding import MAX_BYTES, MAX_PIXELS, check_readable, read_luma, read_window
+from cgap.reading.decoding import read_luma, read_window
+from cgap.reading.formats import MAX_BYTES, MAX_PIXELS, check_readable
 from cgap.reading.window import SIDES, centre_box
 from simulated import jpeg, picture, saved
 
@@ -58,11 +59,12 @@ def test_damaged_exif_does_not_matter():
     assert luma_error(saved(picture(0, 0, size=SIZE), exif=b"Exif\0\0II*\0\xff\xff\xff\x7f")) < 1.5
 
 
-def test_jpeg_cut_below_the_window_still_reads_and_one_cut_above_does_not():
+def test_jpeg_cut_below_the_window_reads_as_before_and_one_cut_above_is_flat():
     data = jpeg(0, 0, size=(300, 1200))
     assert np.array_equal(read_window(data[: len(data) * 9 // 10]).planes, read_window(data).planes)
-    with pytest.raises(Unreadable, match="cut short"):
-        read_window(data[: len(data) // 10])
+    assert (read_window(data[: len(data) // 10]).planes == 128).all()
+    with pytest.raises(Unreadable, match="damaged"):
+        read_window(data[:100])
 
 
 def png_claiming(width, height):
