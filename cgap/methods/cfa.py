@@ -2,10 +2,10 @@
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from cgap.compiled import compiled
 from cgap.methods.inputs import check_rgb
 
 CFA_FEATURE_COUNT = 480
@@ -75,7 +75,7 @@ def _regress(covariances: NDArray[np.float64]) -> NDArray[np.floating]:
     return np.linalg.solve(among_neighbours, with_targets).transpose(0, 2, 1)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _block_covariances(
     mosaic: NDArray[np.float32],
     targets: NDArray[np.float32],
@@ -104,7 +104,7 @@ def _block_covariances(
     return covariances
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _copy_sites(
     plane: NDArray[np.float32], top: int, left: int, columns: int, out: NDArray[np.float32]
 ) -> None:
@@ -117,7 +117,7 @@ def _copy_sites(
 
 
 # Not BLAS, whose threads would spend more CPU waiting than these small products take.
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _covariance(samples: NDArray[np.float32], out: NDArray[np.float64]) -> None:
     variables, count = samples.shape
     means = np.empty(variables)

@@ -8,9 +8,10 @@ backward pass rebuilds one chunk's states at a time, in buffers that stay in cac
 import math
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy.typing import NDArray
 
+from cgap.compiled import compiled
 from cgap.hbsa.scan.lanes import LANES, exp2, load, spread, store, total
 
 Floats = NDArray[np.float32]
@@ -21,7 +22,7 @@ CHUNK = 16
 _LOG2_E = math.log2(math.e)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _forward_sample(
     sample: int, operands: Operands, reverse: bool, outputs: Floats, starts: Floats
 ) -> None:
@@ -53,7 +54,7 @@ def _forward_sample(
                     store(starts, (sample, chunk + 1, n, channel), load(state, (n, 0)))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _backward_sample(
     sample: int,
     operands: Operands,
@@ -129,14 +130,14 @@ def _backward_sample(
                 store(read_sums, slot, spread(0.0))
 
 
-@njit(cache=True, nogil=True, parallel=True)
+@compiled(parallel=True)
 def forward(operands: Operands, reverse: bool, outputs: Floats, starts: Floats) -> None:
     """Fill `outputs`, and `starts`: (batch, chunks, states, channels), from the second chunk on."""
     for sample in prange(len(outputs)):
-        _forward_sample(np.intp(sample), operands, reverse, outputs, starts)  # type: ignore[arg-type]
+        _forward_sample(np.intp(sample), operands, reverse, outputs, starts)
 
 
-@njit(cache=True, nogil=True, parallel=True)
+@compiled(parallel=True)
 def backward(
     operands: Operands, reverse: bool, starts: Floats, d_outputs: Floats, gradients: Operands
 ) -> None:
@@ -146,4 +147,4 @@ def backward(
     nothing and the result does not depend on their number.
     """
     for sample in prange(len(d_outputs)):
-        _backward_sample(np.intp(sample), operands, reverse, starts, d_outputs, gradients)  # type: ignore[arg-type]
+        _backward_sample(np.intp(sample), operands, reverse, starts, d_outputs, gradients)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from pyarrow import ArrowException
 from pyarrow.fs import FileSystem
 
 from cgap.errors import CgapError
+from cgap.private_folder import private_folder
 from cgap_jobs.case.folder import Case
 
 RETRIES = 3
@@ -35,8 +36,7 @@ class RunState(NamedTuple):
 @contextmanager
 def run_state(case: Case, root: str | None, identity: object) -> Iterator[RunState]:
     """The same case and `identity` find an unfinished run again. A finished one is deleted."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    root = (root or str(cache / "cgap" / "runs")).rstrip("/")
+    root = (root or str(_default_root())).rstrip("/")
     root = root if "://" in root else str(Path(root).resolve())
     inside = case.location if "://" in case.location else str(Path(case.location).resolve())
     if f"{root}/".startswith(f"{inside}/"):
@@ -51,3 +51,12 @@ def run_state(case: Case, root: str | None, identity: object) -> Iterator[RunSta
         raise CgapError(f"cannot keep checkpoints in {root}: {error}") from error
     yield state
     filesystem.delete_dir(path)
+
+
+def _default_root() -> Path:
+    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cgap" / "runs"
+    with suppress(OSError):
+        root.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):
+        return root if os.access(root, os.W_OK) else private_folder("runs")
+    return root
