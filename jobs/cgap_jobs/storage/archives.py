@@ -7,6 +7,7 @@ at random (a compressed TAR, or an archive in an archive) goes to a nameless tem
 import bz2
 import errno
 import gzip
+import io
 import lzma
 import re
 import tarfile
@@ -14,12 +15,13 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from tempfile import SpooledTemporaryFile
 from threading import Lock, RLock
 from typing import IO, Any, BinaryIO, NamedTuple, cast
 
+from cgap.errors import CgapError
 from cgap_jobs.storage import FileInfo, store_for
 
 SEPARATOR = "!/"
@@ -162,12 +164,37 @@ def _listing(stream: IO[bytes], allowance: int) -> Iterator[tuple[str, Member]]:
     for signature, decompress in DECOMPRESSORS.items():
         if head.startswith(signature):
             stream = _spool(decompress(stream), allowance)
-    tar = tarfile.TarFile(fileobj=stream)
+    yield from _tar_listing(stream)
+
+
+def _tar_listing(stream: IO[bytes]) -> Iterator[tuple[str, Member]]:
+    # By default, `tarfile` takes a damaged header for the end of the archive.
+    tar, end, skipped = tarfile.TarFile(fileobj=stream, ignore_zeros=True), 0, []
     for item in tar:
+        if _holds_data(stream, end, item.offset):
+            skipped.append(end)
+        end = tar.offset
         if not item.isdir():
             problem = "" if item.isfile() else "not a regular file"
             name = item.name.removeprefix("./")
             yield name, Member(item.size, partial(tar.extractfile, item), problem)
+    size = stream.seek(0, io.SEEK_END)
+    if _holds_data(stream, end, size):
+        skipped.append(end)
+    if skipped:
+        raise tarfile.ReadError(
+            f"files are lost at {len(skipped):,} of its headers, first at byte {skipped[0]:,}"
+        )
+    if size <= end:
+        raise tarfile.ReadError("it has no end marker, so files may be lost")
+
+
+def _holds_data(stream: IO[bytes], start: int, end: int) -> bool:
+    for position in range(start, end, CHUNK):
+        stream.seek(position)
+        if stream.read(min(CHUNK, end - position)).strip(b"\0"):
+            return True
+    return False
 
 
 def _spool(source: IO[bytes], most: int) -> BinaryIO:
@@ -175,7 +202,16 @@ def _spool(source: IO[bytes], most: int) -> BinaryIO:
     while chunk := source.read(CHUNK):
         if copy.tell() + len(chunk) > most:
             raise _too_large(most)
-        copy.write(chunk)
+        try:
+            copy.write(chunk)
+            copy.flush()
+        except OSError as error:  # no fault of the archive's, so it must not become its row
+            with suppress(OSError):
+                copy.close()
+            raise CgapError(
+                f"cannot unpack an archive into the temporary folder: {error.strerror or error}; "
+                "free some space, or set TMPDIR"
+            ) from error
     copy.seek(0)
     return cast(BinaryIO, copy)
 

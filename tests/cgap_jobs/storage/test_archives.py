@@ -1,13 +1,17 @@
+import gzip
 import io
 import shutil
 import tarfile
+import tempfile
 import zipfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import cgap_jobs
+from cgap.errors import CgapError
 from cgap_jobs.storage import archives
 from cgap_jobs.storage.archives import open_file
 from cgap_jobs.triaging.pool import list_files, measure_file
@@ -97,6 +101,30 @@ def test_archive_that_is_cut_short_keeps_its_whole_members_and_gets_a_row(tmp_pa
     (tmp_path / "a.tar").write_bytes(data[:3000])
     rows = {file.path.rpartition("/")[2]: measure_file(file) for file in list_files([tmp_path])}
     assert rows["a"].sha256 and "damaged" in rows["b"].reason and "damaged" in rows["a.tar"].reason
+
+
+@pytest.mark.parametrize("mode", ["plain", "gzip"])
+@pytest.mark.parametrize("lost", [0, 2, 9])
+def test_damaged_tar_header_costs_one_file_and_gives_a_row(tmp_path, lost, mode):
+    data = bytearray(tarred([(str(n), b"%d" % n * 600) for n in range(10)]))
+    data[lost * 1536 + 3] ^= 1
+    (tmp_path / "a.tar").write_bytes(gzip.compress(data) if mode == "gzip" else data)
+    found = contents(tmp_path)
+    assert f"first at byte {lost * 1536:,}" in found.pop("a.tar")
+    assert found == {f"a.tar!/{n}": b"%d" % n * 600 for n in range(10) if n != lost}
+
+
+def test_tar_that_is_cut_between_two_files_gets_a_row(tmp_path):
+    (tmp_path / "a.tar").write_bytes(tarred([("a", b"1"), ("b", b"2")])[:1024])
+    assert "files may be lost" in contents(tmp_path)["a.tar"]
+
+
+def test_full_temporary_folder_stops_the_run(tmp_path, monkeypatch):
+    (tmp_path / "a.tgz").write_bytes(tarred([("a", b"1" * 9000)], "w:gz"))
+    monkeypatch.setattr(archives, "IN_MEMORY_BYTES", 100)
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Path("/dev/full").open("w+b"))  # noqa: SIM115
+    with pytest.raises(CgapError, match="temporary folder: No space left"):
+        cgap_jobs.triage(tmp_path / "a.tgz", tmp_path / "case")
 
 
 @given(st.sampled_from(["zip", "tgz", "tar"]), st.integers(2, 10**6), st.integers(0, 255))
