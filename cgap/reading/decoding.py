@@ -52,13 +52,24 @@ def read_window(
     largest: int = SIDES[-1],
     align: int = 1,
 ) -> Window:
-    """Decode the central window. Raises `Unreadable` or `NotAssessable`."""
-    with _decoding(data) as formats:
-        if formats == JPEG:
-            return read_jpeg_window(data, mode, largest, align)
-        image, exif_model = open_as_stored(data, formats)
-        box = centre_box(*image.size, largest=largest, align=align)
-        return Window(planes_in(image, box, mode), box, *image.size, exif_model)
+    """Decode the central window. Raises `Unreadable` or `NotAssessable`.
+
+    A damaged file of which only `read_picture` can make sense gives a grey one.
+    """
+    try:
+        with _decoding(data) as formats:
+            if formats == JPEG:
+                return read_jpeg_window(data, mode, largest, align)
+            image, exif_model = open_as_stored(data, formats)
+            return _window_of(image, exif_model, mode, largest, align)
+    except Unreadable:
+        picture = read_picture(data)
+        return _window_of(Image.fromarray(picture.luma), picture.exif_model, mode, largest, align)
+
+
+def _window_of(image: Image.Image, exif_model: str, mode: str, largest: int, align: int) -> Window:
+    box = centre_box(*image.size, largest=largest, align=align)
+    return Window(planes_in(image, box, mode), box, *image.size, exif_model)
 
 
 @contextmanager

@@ -24,10 +24,8 @@ def read_jpeg(data: bytes) -> Picture:
     width, height = open_image(jpeg.data, JPEG).size
     box, zeros_at = sample_box(width, height), zeroed_sector(jpeg)
     try:
-        data, note = (
-            jpeg.data,
-            DAMAGED if zeros_at and not may_code_as_zeros(jpeg, zeros_at) else "",
-        )
+        data = jpeg.data
+        note = DAMAGED if zeros_at and not may_code_as_zeros(jpeg, zeros_at) else ""
         luma = simplejpeg.decode_jpeg(data, colorspace="GRAY", strict=True)[..., 0]
     except ValueError as complaint:
         data, has_end = sound_part(jpeg)

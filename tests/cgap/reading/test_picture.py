@@ -162,6 +162,7 @@ def test_cut_heic_keeps_the_tiles_that_it_has():
     data = saved(source(), "HEIF", tile_size=256, **FAST)
     cut = read_picture(data[: len(data) * 3 // 4])
     assert "of 6 tiles are missing" in cut.note
+    assert read_window(data[: len(data) * 3 // 4], mode="RGB").planes.shape == (3, 384, 384)
     assert np.array_equal(cut.luma[:256, :256], read_picture(data).luma[:256, :256])
     with pytest.raises(Unreadable, match="cut short"):
         read_picture(saved(source(), "HEIF", **FAST)[:5000])
