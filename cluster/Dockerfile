@@ -1,5 +1,5 @@
 # One image for every node. From the repository root:
-#   docker build -f cluster/Dockerfile -t cgap:0.2.0 .
+#   docker build -f cluster/Dockerfile -t cgap:0.3.0 .
 # The wheels of PyTorch and FAISS bring their CUDA libraries; a GPU node adds only its driver.
 FROM python:3.12-slim-trixie
 

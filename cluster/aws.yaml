@@ -14,7 +14,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: REPLACE.dkr.ecr.us-east-1.amazonaws.com/cgap:0.2.0
+  image: REPLACE.dkr.ecr.us-east-1.amazonaws.com/cgap:0.3.0
   container_name: cgap
   run_options: ["--ulimit nofile=65536:65536"]
 

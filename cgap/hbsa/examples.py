@@ -1,6 +1,6 @@
 """Labelled windows, split into those to train on and those held out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,14 +12,14 @@ from cgap.hbsa.labels import Label
 from cgap.hbsa.network import Network
 from cgap.hbsa.patches import Pixels
 from cgap.hbsa.settings import ALIGNMENT, Recipe
-from cgap.reading.decoding import read_window
+from cgap.reading.decoding import Window, read_window
 
 WINDOW_SIDE = 512
 
 
-def window_of(data: bytes) -> Pixels:
+def window_of(data: bytes, read: Callable[..., Window] = read_window) -> Pixels:
     """What the network sees of a file."""
-    planes = read_window(data, mode="RGB", largest=WINDOW_SIDE, align=ALIGNMENT).planes
+    planes = read(data, mode="RGB", largest=WINDOW_SIDE, align=ALIGNMENT).planes
     return np.ascontiguousarray(planes.transpose(1, 2, 0))
 
 

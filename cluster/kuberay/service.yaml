@@ -39,7 +39,7 @@ spec:
           containers:
             - &ray
               name: ray
-              image: registry.example.com/cgap:0.2.0
+              image: registry.example.com/cgap:0.3.0
               envFrom:
                 - secretRef: {name: cgap-s3, optional: true}
               env:

@@ -1,6 +1,7 @@
 """`cgap identify`: single photos against a case's cameras."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from io import BytesIO
 from itertools import chain
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.fft
 
+from cgap.errors import Unreadable
 from cgap.hbsa.fusion import as_evidence
 from cgap.residuals.photo import Photo
 from cgap.verdicts.findings import Finding, judge
@@ -57,7 +59,7 @@ class Identifier:
     def identify(self, photos: Location | Sequence[Location]) -> list[Finding]:
         """A finding for each file, in the order given; a folder stands for its files."""
         locations = [photos] if isinstance(photos, str | PathLike) else photos
-        files = [file for location in locations for file in list_files([location])]
+        files = [file for location in locations for file in list_files([location], confined=True)]
         runner = InProcess()
         findings: list[Finding] = []
 
@@ -79,7 +81,8 @@ class Identifier:
             classifier, weight = self._network
             for number, photo in enumerate(photos):
                 if photo.code:
-                    evidence[number] = as_evidence(classifier.scores(read(photo)), weight)
+                    with suppress(Unreadable):
+                        evidence[number] = as_evidence(classifier.scores(read(photo)), weight)
         return evidence
 
     def _judge(

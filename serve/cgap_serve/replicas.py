@@ -12,7 +12,8 @@ from ray._common.tls_utils import add_port_to_grpc_server
 from ray.serve._private import replica
 from ray.serve.handle import DeploymentHandle
 
-from cgap.residuals.photo import Photo, measure
+from cgap.residuals.photo import Photo
+from cgap_jobs.triaging.pool import measure_loaded
 from cgap_serve.api import create_api
 from cgap_serve.dispatch import Dispatcher
 from cgap_serve.snapshot import Json, Snapshot, simulated_photo
@@ -39,10 +40,10 @@ def keep_port_on_node_address() -> None:
 class Decoder:
     def __init__(self) -> None:
         keep_port_on_node_address()
-        measure(simulated_photo())  # loads the kernels before the replica reports healthy
+        measure_loaded("", simulated_photo())  # starts a decoder before the replica reports healthy
 
     async def measure(self, data: bytes, name: str) -> Photo:
-        return await asyncio.to_thread(measure, data, name)
+        return await asyncio.to_thread(measure_loaded, name, data)
 
 
 class Scorer:

@@ -9,14 +9,14 @@ from cgap.errors import CgapError
 from cgap.residuals.photo import Photo, measure
 from cgap.simulation.camera import CameraModel, Shot
 from cgap.text import printable
-from cgap_jobs.case.folder import MANIFEST, Case
+from cgap_jobs.case.folder import MANIFEST, RUNS, SHEETS, Case
 from cgap_jobs.case.frames import REFERENCES
 from cgap_jobs.case.tables import MEMBERS_CSV, RESULTS_CSV, RESULTS_PARQUET
 from cgap_jobs.identification import Identifier
 from cgap_jobs.triaging.outputs import REPORT
 
 # No answer depends on these, so a spreadsheet that saves one again does not stop the endpoint.
-FOR_READERS = {MEMBERS_CSV, REPORT, RESULTS_CSV, RESULTS_PARQUET}
+FOR_READERS = {MEMBERS_CSV, REPORT, RESULTS_CSV, RESULTS_PARQUET, RUNS, SHEETS}
 
 Json = dict[str, Any]
 
@@ -27,7 +27,8 @@ def case_version(manifest: Json) -> str:
 
 def check_outputs(case: Case, manifest: Json) -> None:
     for name, sha256 in manifest["outputs"].items():
-        if name not in FOR_READERS and not (case.has(name) and case.sha256(name) == sha256):
+        is_needed = name.partition("/")[0] not in FOR_READERS
+        if is_needed and not (case.has(name) and case.sha256(name) == sha256):
             raise CgapError(
                 f"{case.path(name)} is not the file that {MANIFEST} lists: "
                 "a run is writing to the case, or it is damaged"

@@ -1,5 +1,10 @@
-"""What cgap 0.1.0 stored for two simulated cameras: a case, and its exported fingerprints."""
+"""What cgap 0.1.0 and 0.2.0 stored for two simulated cameras: a case and exported fingerprints.
 
+Both were made in `/evidence`. The case of format 2 has a trained network.
+"""
+
+import json
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -14,9 +19,14 @@ from simulated import read_rows
 CAMERAS = ["camera0"] * 2 + ["camera1"] * 2
 
 
+@pytest.fixture(params=[1, 2])
+def version(request):
+    return request.param
+
+
 @pytest.fixture
-def stored(tmp_path):
-    with tarfile.open(Path(__file__).parents[1] / "data" / "format-1.tar.xz") as archive:
+def stored(tmp_path, version):
+    with tarfile.open(Path(__file__).parents[1] / "data" / f"format-{version}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     return tmp_path
 
@@ -29,12 +39,34 @@ def test_its_index_and_fingerprints_give_its_results(stored):
     assert [f.pce for f in findings] == pytest.approx([float(row["pce"]) for row in rows], rel=0.03)
 
 
-def test_it_answers_and_can_be_run_again(stored):
-    assert [f.camera for f in cgap_jobs.identify(stored / "case", stored / "pool")] == CAMERAS
-    summary = cgap_jobs.triage(stored / "pool", stored / "case", known=stored / "known")
-    assert summary.results["camera"].to_pylist() == CAMERAS
-    assert Case.open(stored / "case").read_json(FORMAT) == {"cgap_case_format": FORMAT_VERSION}
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_it_verifies_as_it_is(stored):
+    before = contents(stored)
     assert cgap_jobs.verify(stored / "case").changes == []
+    assert contents(stored) == before
+    (photo := stored / "pool/camera0_3.jpg").write_bytes(b"")
+    assert cgap_jobs.verify(stored / "case").changes == [("evidence", str(photo), "changed")]
+
+
+def test_it_answers_and_can_be_run_again(stored, version):
+    case, before = stored / "case", (stored / "case/results.csv").read_bytes()
+    assert [f.camera for f in cgap_jobs.identify(case, stored / "pool")] == CAMERAS
+    assert cgap_jobs.triage(stored / "pool", case).results["camera"].to_pylist() == CAMERAS
+    assert Case.open(case).read_json(FORMAT) == {"cgap_case_format": FORMAT_VERSION}
+    assert cgap_jobs.verify(case).changes == []
+    assert (case / "runs/0001/results.csv").read_bytes() == before
+    assert json.loads((case / "runs/0001/run.json").read_text())["format_version"] == version
+
+
+def test_its_findings_outlast_its_evidence(stored):
+    shutil.rmtree(stored / "pool")
+    shutil.rmtree(stored / "known")
+    (stored / "notes.txt").write_text("notes")
+    summary = cgap_jobs.triage(stored / "notes.txt", stored / "case")
+    assert list(filter(None, summary.results["camera"].to_pylist())) == CAMERAS
 
 
 def test_its_exported_fingerprints_are_used(stored):

@@ -111,3 +111,31 @@ def test_sheet_shows_the_peak_and_the_other_photos_behind_the_fingerprint(signed
         assert tops.index(min(tops)) == len(tops) // 2
     with pytest.raises(CgapError, match="not a match"):
         cgap_jobs.write_sheets(signed_case, [signed_case.parent / "pool/camera2_0.jpg"])
+
+
+@pytest.mark.parametrize("folder", ["case/sheets", "elsewhere"])
+def test_sheets_that_no_longer_hold_are_removed_and_no_other_file(tmp_path, folder):
+    pool, known = write_collection(tmp_path, cameras=2, photos=1)
+    (pool / "camera0_0.jpg").rename(photo := pool / ("\U00020000" * 60 + ".jpg"))
+    case, out = tmp_path / "case", tmp_path / folder
+    cgap_jobs.triage(pool, case, known=known)
+    kept, stale = map(Path, cgap_jobs.write_sheets(case, out=out))
+    (theirs := out / "notes.0123abcd.html").write_text("notes")
+    photo.write_bytes(jpeg(2, 99))
+    cgap_jobs.triage(pool, case)
+    outdated = [("output", str(stale), "no longer holds")] if out.parent == case else []
+    assert cgap_jobs.verify(case).changes == outdated
+    cgap_jobs.write_sheets(case, out=out)
+    assert set(out.glob("*.html")) == {kept, theirs}
+    assert cgap_jobs.verify(case).changes == []
+
+
+def test_verify_covers_the_sheets_also_after_a_later_run(own_case, collection):
+    edited, lost, *_ = map(Path, cgap_jobs.write_sheets(own_case))
+    edited.write_text("edited")
+    lost.unlink()
+    cgap_jobs.triage(collection[0], own_case)
+    assert cgap_jobs.verify(own_case).changes == [
+        ("output", str(edited), "changed"),
+        ("output", str(lost), "missing"),
+    ]

@@ -64,6 +64,6 @@ def test_damaged_answers_are_made_anew_and_unused_ones_go(triage, tmp_path):
     assert (answers := tmp_path / "case/answers" / first[0]["sha256"]).exists()
     (tmp_path / "pool/small.jpg").unlink()
     (tmp_path / "known/a/0.jpg").unlink()
-    triage()
+    triage("--replace")
     assert not answers.exists()
     assert len(list((tmp_path / "case/frames").iterdir())) == 1

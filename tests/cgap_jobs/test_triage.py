@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+from importlib.metadata import version
 
 import pyarrow.parquet as pq
 import pytest
@@ -67,7 +68,7 @@ def test_local_ray_gives_the_same_results_and_stays_on_loopback(
 
 def test_second_run_reads_only_what_is_new_or_changed(tmp_path):
     pool, known = write_collection(tmp_path, photos=3)
-    case = pool / "case"  # a case inside the pool is not evidence
+    case = tmp_path / "case"
     assert cgap_jobs.triage(pool, case).verdicts["match"] == 0
     assert cgap_jobs.triage(pool, case, known=known).matches == {"camera0": 3, "camera1": 3}
     assert manifest(case)["inputs"]["files_read"] == 0
@@ -75,7 +76,7 @@ def test_second_run_reads_only_what_is_new_or_changed(tmp_path):
     (pool / "new.jpg").write_bytes(jpeg(1, 161))
     (pool / "camera2_0.jpg").unlink()
     summary = cgap_jobs.triage([pool, pool / "new.jpg"], case, known=known)
-    assert (summary.matches, summary.results.num_rows) == ({"camera0": 2, "camera1": 5}, 9)
+    assert (summary.matches, summary.results.num_rows) == ({"camera0": 2, "camera1": 5}, 10)
     assert manifest(case)["inputs"]["files_read"] == 2
 
 
@@ -83,25 +84,31 @@ def test_odd_files_get_a_row_and_a_reason_and_odd_names_stay_text(collection, tm
     pool, known = tmp_path / "pool", tmp_path / "known"
     pool.mkdir()
     shutil.copytree(collection[1] / "camera0", known / "=cmd|' calc'!A0")
-    names = ['a,"b"\n.jpg', "写真.jpg", "\x1b[2J.jpg", os.fsdecode(b"caf\xe9.jpg")]
+    names = ['a,"b"\n.jpg', "写真.jpg", "\x1b[2J.jpg", os.fsdecode(b"caf\xe9.jpg"), "caf\\xe9.jpg"]
     for number, name in enumerate(names):
         (pool / name).write_bytes(jpeg(0, 50 + number))
     os.mkfifo(pool / "pipe")
     (pool / "loop").symlink_to(pool)
     (pool / "dangling").symlink_to("nowhere")
+    (pool / "out.jpg").symlink_to(collection[0] / "camera0_5.jpg")
+    (pool / "in.jpg").symlink_to(names[1])
     (pool / "notes.txt").write_text("notes")
     done = run_cgap("triage", pool, "--known", known, "--out", tmp_path / "case", "--hash-all")
     rows = {r["path"].removeprefix(f"{pool}/"): r for r in read_rows(tmp_path / "case/results.csv")}
     assert {name for name, row in rows.items() if row["camera"] == "'=cmd|' calc'!A0"} == {
         *names[:3],
+        "in.jpg",
         "caf\\xe9.jpg",
+        "caf\\x5cxe9.jpg",
     }
-    for name in ("pipe", "loop", "dangling", "notes.txt"):
+    for name in ("pipe", "loop", "dangling", "out.jpg", "notes.txt"):
         assert rows[name]["verdict"] == "unreadable" and rows[name]["reason"]
     assert rows["notes.txt"]["md5"] == hashlib.md5(b"notes").hexdigest()
-    assert "8 files: 4 match, 4 unreadable" in done.stdout
+    assert "11 files: 6 match, 5 unreadable" in done.stdout
     assert "\x1b" not in run_cgap("identify", tmp_path / "case", pool / names[2]).stdout
     assert cgap_jobs.verify(tmp_path / "case").changes == []
+    assert len(set(cgap_jobs.write_sheets(tmp_path / "case"))) == 6
+    assert cgap_jobs.triage(pool, tmp_path / "case").results.num_rows == 11
 
 
 def test_summary_names_bad_references_and_cameras_that_were_not_searched(collection, tmp_path):
@@ -123,6 +130,7 @@ def test_summary_names_bad_references_and_cameras_that_were_not_searched(collect
 def test_bad_requests_name_their_cause_and_write_nothing(collection, finished_case, tmp_path):
     pool, case = collection[0], tmp_path / "case"
     (tmp_path / "empty").mkdir()
+    (tmp_path / "link").symlink_to(pool)
     for arguments, options, cause in [
         ((tmp_path / "absent", case), {}, "no such file"),
         ((tmp_path / "empty", case), {}, "holds no files"),
@@ -130,6 +138,10 @@ def test_bad_requests_name_their_cause_and_write_nothing(collection, finished_ca
         ((pool, case), {"known": tmp_path / "empty"}, "names no reference"),
         ((pool, case), {"crop_budget": -1}, "negative"),
         ((pool, collection[1]), {}, "is not a case"),
+        ((pool, pool / "case"), {}, "lies inside"),
+        ((tmp_path / "link", pool / "a/case"), {}, "lies inside"),
+        ((pool, collection[1] / "case"), {"known": collection[1]}, "lies inside"),
+        ((pool, case), {"false_match_rate": 2}, "false.match"),
     ]:
         with pytest.raises(CgapError, match=cause):
             cgap_jobs.triage(*arguments, **options)
@@ -163,3 +175,27 @@ def test_demo_finds_its_cameras_and_trains_a_network(tmp_path):
     printed = run_cgap("demo", "--out", tmp_path / "demo").stdout
     assert "48 of 48 photos of known cameras matched, 0 wrongly" in printed
     assert manifest(tmp_path / "demo")["model"]["used"]
+    assert not list((tmp_path / "demo").rglob("*.jpg")) and (tmp_path / "demo-photos/pool").is_dir()
+
+
+def test_demo_leaves_another_case_alone(own_case):
+    assert "holds another case" in run_cgap("demo", "--out", own_case, check=False).stderr
+
+
+def test_version():
+    assert run_cgap("--version").stdout == f"cgap {version('cgap')}\n"
+
+
+def test_damaged_photos_and_references_are_judged_and_named(collection, tmp_path):
+    known, pool = shutil.copytree(collection[1], tmp_path / "known"), tmp_path / "pool"
+    (reference := known / "camera0/0.jpg").write_bytes(reference.read_bytes()[:-2])
+    data = jpeg(0, 50)
+    pool.mkdir()
+    (pool / "cut.jpg").write_bytes(data[: len(data) * 9 // 10])
+    (pool / "zeroed.jpg").write_bytes(data[:5000] + bytes(512) + data[5512:])
+    for _ in ("measured", "from the index"):
+        summary = cgap_jobs.triage(pool, tmp_path / "case", known=known)
+        cut, zeroed = summary.results.to_pylist()
+        assert cut["camera"] == "camera0" and "rows are missing" in cut["reason"]
+        assert "damaged" in zeroed["reason"]
+        assert f"{reference}: the file is cut short" in summary.notices[0]

@@ -10,7 +10,7 @@ def test_a_half_written_case_is_never_taken(own_case, collection):
     assert serving.latest() is serving
     manifest = own_case / "manifest.json"
     before = manifest.read_bytes()
-    cgap_jobs.triage(collection[0] / "camera0_0.jpg", own_case, known=collection[1])
+    cgap_jobs.triage(collection[0] / "camera0_0.jpg", own_case, known=collection[1], replace=True)
     after = manifest.read_bytes()
 
     manifest.write_bytes(before)  # as if the run had not yet written its last file

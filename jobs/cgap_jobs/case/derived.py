@@ -1,18 +1,23 @@
 """Files that spare a later run from decoding a photo again. A damaged one is simply made anew."""
 
 import json
+import re
 from collections.abc import Callable, Container, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
 from isal.isal_zlib import crc32
 
+from cgap.defaults import FILTER_VERSION
+from cgap.errors import CgapError
 from cgap_jobs.case.folder import Case
 
 ANSWERS = "answers"
-# Another release may answer differently.
-RELEASE = version("cgap")
+NAME = re.compile(r"\w+/[0-9a-f]{32}")
+# Another release or filter may answer differently.
+RELEASE = f"{version('cgap')}-filter{FILTER_VERSION}"
 
 
 def read_derived(case: Case, name: str) -> bytes | None:
@@ -25,6 +30,13 @@ def read_derived(case: Case, name: str) -> bytes | None:
 
 def write_derived(case: Case, name: str, body: bytes) -> None:
     case.write(name, crc32(body).to_bytes(4) + body)
+
+
+def delete_derived(case: Case, name: str) -> None:
+    """Only if both its name and its checksum show that cgap wrote it."""
+    with suppress(CgapError):
+        if NAME.match(name) and read_derived(case, name):
+            case.delete(name)
 
 
 @dataclass(frozen=True)
@@ -47,4 +59,4 @@ class CaseMemory:
 def delete_unused_answers(case: Case, hashes: Container[str]) -> None:
     for name in case.names(ANSWERS):
         if name.partition(".")[0] not in hashes:
-            case.delete(f"{ANSWERS}/{name}")
+            delete_derived(case, f"{ANSWERS}/{name}")

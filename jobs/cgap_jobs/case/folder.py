@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import posixpath
+import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -10,18 +12,24 @@ from typing import Any, BinaryIO, Self
 
 import pyarrow as pa
 
+from cgap import defaults
 from cgap.errors import CgapError
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.packing import unpack_catalogue
 from cgap_jobs.storage import Store, StoreError, store_for
+from cgap_jobs.storage.interface import UNFINISHED
 
-# Each format so far only adds to the one before, so earlier ones open unchanged.
-FORMAT_VERSION = 2
+# Earlier formats open unchanged, and the first run that writes to one upgrades it.
+FORMAT_VERSION = 3
 FORMAT = "format.json"
 MANIFEST = "manifest.json"
 CATALOGUE = "fingerprints.arrow"
 LOCK = "lock"
-WORK = "work"
+RUNS = "runs"
+SHEETS = "sheets"
+IMPORTS = "imports"
+# Emptied by every run, so it has a name under which nobody keeps files of their own.
+WORK = "work/.cgap-scratch"
 
 Location = str | PathLike[str]
 
@@ -81,6 +89,11 @@ class Case:
     def write_json(self, name: str, value: Any, *, indent: int | None = 2) -> None:
         self.write(name, json.dumps(value, indent=indent).encode() + b"\n")
 
+    def copy(self, source: str, name: str) -> None:
+        """`source` is a location, inside the case or not."""
+        with self.create(name) as file, store_for(source).open(source) as original:
+            shutil.copyfileobj(original, file, 1 << 20)
+
     def delete(self, name: str) -> None:
         self.store.delete(self.path(name))
 
@@ -92,6 +105,14 @@ class Case:
         return self.read_json(MANIFEST)
 
     def catalogue(self, name: str = CATALOGUE) -> Catalogue:
+        if (
+            name == CATALOGUE
+            and self.manifest().get("filter_version", 1) != defaults.FILTER_VERSION
+        ):
+            raise CgapError(
+                f"another version of cgap measured the photos of {self.location}; "
+                "run `cgap triage` on it again"
+            )
         return unpack_catalogue(self.read(name))
 
     @contextmanager
@@ -124,7 +145,8 @@ class Case:
         return version
 
     def _sweep(self) -> None:
-        """Remove scratch files, also those of a run that was killed."""
+        """Remove cgap's scratch files, also those of a run that was killed."""
         for file in list(self.store.walk(self.location)):
-            if file.path.startswith(self.path(f"{WORK}/")) or file.path.endswith(".partial"):
+            is_unfinished = UNFINISHED.fullmatch(posixpath.basename(file.path))
+            if is_unfinished or file.path.startswith(self.path(f"{WORK}/")):
                 self.store.delete(file.path)

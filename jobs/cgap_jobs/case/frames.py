@@ -7,7 +7,7 @@ from cgap.errors import CgapError
 from cgap.frames.frame import Frame, FramePlan, build_frame
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.frame_library import FrameLibrary, frame_plans
-from cgap_jobs.case.derived import RELEASE, read_derived, write_derived
+from cgap_jobs.case.derived import RELEASE, delete_derived, read_derived, write_derived
 from cgap_jobs.case.folder import Case
 from cgap_jobs.execution.runner import Runner
 
@@ -42,7 +42,7 @@ def store_frames(case: Case, catalogue: Catalogue, runner: Runner) -> None:
 
 def delete_unused_frames(case: Case, catalogue: Catalogue) -> None:
     for name in {f"{FRAMES}/{name}" for name in case.names(FRAMES)} - set(frame_names(catalogue)):
-        case.delete(name)
+        delete_derived(case, name)
 
 
 def frame_library(case: Case, catalogue: Catalogue) -> FrameLibrary:

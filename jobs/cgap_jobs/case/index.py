@@ -6,16 +6,19 @@ listing is written last, so a shard either counts whole or not at all.
 
 import json
 import os
+import re
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
+from posixpath import basename
 from typing import NamedTuple
 
 import numpy as np
 from isal.isal_zlib import crc32
 
+from cgap import defaults
 from cgap.errors import CgapError
 from cgap.index.rescoring import Codes
 from cgap.residuals.code import Code
@@ -25,6 +28,7 @@ from cgap_jobs.execution.threads import map_ahead
 from cgap_jobs.storage import FileInfo
 
 INDEX = "index"
+OWN_FILE = re.compile(r"([0-9a-f]{16})\.(json|codes)")
 LISTINGS_AT_ONCE = 8
 
 
@@ -43,6 +47,12 @@ class Record(NamedTuple):
     code_bytes: int
     length: int
     checksum: int
+    note: str = ""
+    filter_version: int = 1  # shards before case format 3 name none
+
+    @property
+    def is_current(self) -> bool:
+        return self.filter_version == defaults.FILTER_VERSION
 
 
 class DamagedShard(CgapError):
@@ -64,20 +74,40 @@ def write_shard(case: Case, measured: Iterable[tuple[FileInfo, Photo]]) -> list[
             source = file.path, file.size, file.version if photo.sha256 else "", photo.sha256
             facts = photo.width, photo.height, photo.failure, photo.reason, photo.exif_model
             place = shard, offset, len(code), len(blob), crc32(blob)
-            records.append(Record._make((*source, *facts, *place)))
+            records.append(
+                Record._make((*source, *facts, *place, photo.note, defaults.FILTER_VERSION))
+            )
             offset += len(blob)
-    listing = {"records": records, "checksum": _listing_checksum(records)}
-    case.write_json(f"{INDEX}/{shard}.json", listing, indent=None)
+    _write_listing(case, shard, records)
     return records
 
 
 def stored_records(case: Case) -> Iterator[Record]:
+    """Those that the present filter measured."""
+    return (record for record in every_record(case) if record.is_current)
+
+
+def every_record(case: Case) -> Iterator[Record]:
     """Every record of every shard whose listing is intact and whose codes are all there."""
     sizes = {file.path: file.size for file in case.store.walk(case.path(INDEX))}
-    listings = sorted(path for path in sizes if path.endswith(".json"))
+    listings = sorted(p for p in sizes if p.endswith(".json") and OWN_FILE.fullmatch(basename(p)))
     for records in map_ahead(partial(_read_listing, case), listings, threads=LISTINGS_AT_ONCE):
         if records and sizes.get(_codes(case, records[0].shard)) == sum(r.length for r in records):
             yield from records
+
+
+def move_records(case: Case, stored: Sequence[Record], moves: Mapping[str, str]) -> list[Record]:
+    """Give files their new paths. `stored` is `every_record`."""
+    moved = [r._replace(path=moves[r.path]) if r.path in moves else r for r in stored]
+    for before, records in zip(_runs(stored), _runs(moved), strict=True):
+        if records != before:
+            _write_listing(case, records[0].shard, records)
+    return moved
+
+
+def check_shard(case: Case, records: Sequence[Record]) -> None:
+    """The checksums of one shard's records, whatever their version. Raises `DamagedShard`."""
+    _load_run(case, records, uncached=False)
 
 
 def load_photos(case: Case, records: Sequence[Record]) -> Iterator[Photo]:
@@ -89,6 +119,8 @@ def load_photos(case: Case, records: Sequence[Record]) -> Iterator[Photo]:
 
 def load_codes(case: Case, records: Sequence[Record], *, uncached: bool = False) -> Codes:
     """Of those records that have one; each is followed by its traces. Raises `DamagedShard`."""
+    if not all(record.is_current for record in records):
+        raise CgapError("another version of cgap measured these photos; run `cgap triage` again")
     runs = [_load_run(case, run, uncached) for run in _runs(records)]
     if len(runs) == 1:
         return runs[0]
@@ -120,7 +152,7 @@ def delete_shard(case: Case, shard: str) -> None:
 
 
 def delete_unused_shards(case: Case, records: Iterable[Record]) -> None:
-    stored = {name.partition(".")[0] for name in case.names(INDEX)}
+    stored = {own[1] for own in map(OWN_FILE.fullmatch, case.names(INDEX)) if own}
     for shard in stored - {record.shard for record in records}:
         delete_shard(case, shard)
 
@@ -129,11 +161,16 @@ def _codes(case: Case, shard: str) -> str:
     return case.path(f"{INDEX}/{shard}.codes")
 
 
+def _write_listing(case: Case, shard: str, records: Sequence[Record]) -> None:
+    listing = {"records": records, "checksum": _listing_checksum(records)}
+    case.write_json(f"{INDEX}/{shard}.json", listing, indent=None)
+
+
 def _read_listing(case: Case, path: str) -> list[Record]:
     try:
         listing = json.loads(case.store.read(path).to_pybytes())
         records = [Record(*fields) for fields in listing["records"]]
-        return records if listing["checksum"] == _listing_checksum(records) else []
+        return records if listing["checksum"] == _listing_checksum(listing["records"]) else []
     except (OSError, ValueError, KeyError, TypeError):
         return []
 
@@ -160,7 +197,7 @@ def _load_run(case: Case, records: Sequence[Record], uncached: bool) -> Codes:
     return Codes(np.frombuffer(blobs, np.uint8), starts)
 
 
-def _listing_checksum(records: Sequence[Record]) -> int:
+def _listing_checksum(records: Sequence[Sequence[object]]) -> int:
     return crc32(ascii([tuple(record) for record in records]).encode())
 
 
@@ -175,4 +212,5 @@ def _photo(record: Record, blob: bytes) -> Photo:
         record.failure,
         record.reason,
         record.exif_model,
+        note=record.note,
     )

@@ -5,6 +5,7 @@ replaces the old one whole or not at all. Its answers lie in one file for each s
 """
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -23,6 +24,7 @@ from cgap_jobs.case.tables import csv_table
 
 MODEL = "model"
 WEIGHTS, RECORD, TRIALS = "safetensors", "json", "trials.csv"
+OWN_FILE = re.compile(rf"[0-9a-f]{{16}}\.({WEIGHTS}|{RECORD}|{TRIALS}|[0-9a-f]{{16}}\.parquet)")
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,7 @@ class ModelFiles:
         return self.case.read(self.name(ending)).to_pybytes()
 
     def names(self) -> list[str]:
-        stored = (f"{MODEL}/{name}" for name in self.case.names(MODEL))
-        return [name for name in stored if name.startswith(self.name(""))]
+        return [name for name in _own_files(self.case) if name.startswith(self.name(""))]
 
     def write_scores(self, shard: str, scores: Mapping[str, np.ndarray]) -> None:
         rows = pa.array(list(scores.values()), pa.list_(pa.float32()))
@@ -68,9 +69,8 @@ class ModelFiles:
             self.case.delete(name)
 
     def delete_older_models(self) -> None:
-        for name in self.case.names(MODEL):
-            if not name.startswith(self.version):
-                self.case.delete(f"{MODEL}/{name}")
+        for name in set(_own_files(self.case)) - set(self.names()):
+            self.case.delete(name)
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class StoredModel:
     @classmethod
     def of(cls, case: Case) -> Self | None:
         """The model that the manifest names, whether or not it still fits."""
-        entry = case.manifest().get("model") if case.names(MODEL) and case.has(MANIFEST) else None
+        entry = case.manifest().get("model") if _own_files(case) and case.has(MANIFEST) else None
         if not entry:
             return None
         files = ModelFiles(case, entry["version"])
@@ -122,6 +122,10 @@ def by_shard(records: Iterable[Record]) -> dict[str, list[Record]]:
         if not record.failure:
             shards.setdefault(record.shard, []).append(record)
     return shards
+
+
+def _own_files(case: Case) -> list[str]:
+    return [f"{MODEL}/{name}" for name in case.names(MODEL) if OWN_FILE.fullmatch(name)]
 
 
 def _version(weights: bytes, description: bytes) -> str:

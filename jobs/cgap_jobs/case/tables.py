@@ -2,14 +2,15 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import Any, get_type_hints
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cgap.text import printable
+from cgap.text import printable, spelled, unspelled
 from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.findings import COLUMNS, Finding
 from cgap_jobs.case.folder import Case
@@ -17,10 +18,9 @@ from cgap_jobs.case.folder import Case
 RESULTS_CSV = "results.csv"
 RESULTS_PARQUET = "results.parquet"
 MEMBERS_CSV = "fingerprints.csv"
-NUMBERS = dict.fromkeys(("pce", "scale"), pa.float64()) | dict.fromkeys(
-    ("rotation", "offset_x", "offset_y", "width", "height"), pa.int32()
-)
-SCHEMA = pa.schema([(column, NUMBERS.get(column, pa.string())) for column in COLUMNS])
+NUMBERS = {float | None: pa.float64(), int | None: pa.int32()}
+TYPES = get_type_hints(Finding)
+SCHEMA = pa.schema([(column, NUMBERS.get(TYPES[column], pa.string())) for column in COLUMNS])
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 ROW_GROUP = 65_536
 
@@ -40,14 +40,32 @@ def write_results(case: Case, findings: Iterable[Finding]) -> None:
             rows.clear()
 
         for finding in findings:
-            rows.append([printable(v) if isinstance(v, str) else v for v in finding.row().values()])
+            row = finding.row() | {"path": spelled(finding.path)}
+            rows.append([printable(v) if isinstance(v, str) else v for v in row.values()])
             if len(rows) == ROW_GROUP:
                 flush()
         flush()
 
 
-def read_results(case: Case) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(case.read(RESULTS_PARQUET))).read()
+def read_results(case: Case, name: str = RESULTS_PARQUET) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(case.read(name))).read()
+
+
+def exact_paths(results: pa.Table, indexed: Collection[str]) -> list[str]:
+    """Each row's file. The index knows best, as formats before 3 spelled some names alike."""
+    odd = [path for path in indexed if not path.isascii() or "\\" in path]
+    exact = {spell(path): path for spell in (printable, spelled) for path in odd}
+    return [exact.get(text) or unspelled(text) for text in results["path"].to_pylist()]
+
+
+def finding_in(row: Mapping[str, Any], path: str) -> Finding:
+    """The row may have the columns of another version."""
+    return replace(Finding(**{name: row[name] for name in COLUMNS if name in row}), path=path)
+
+
+def read_members(case: Case, name: str) -> list[dict[str, str]]:
+    text = case.read(name).to_pybytes().decode("utf-8-sig")
+    return list(csv.DictReader(io.StringIO(text, newline="")))
 
 
 def write_members(case: Case, catalogue: Catalogue) -> None:
@@ -56,8 +74,9 @@ def write_members(case: Case, catalogue: Catalogue) -> None:
     with csv_table(case, MEMBERS_CSV, header) as table:
         for entry in catalogue.entries:
             names = " / ".join(entry.fingerprint.cameras)
+            own = entry.group, names
             table.write(
-                (entry.group, names, m.role(bool(names)), m.round, 90 * m.turn, m.path, m.sha256)
+                (*own, m.role(bool(names)), m.round, 90 * m.turn, spelled(m.path), m.sha256)
                 for m in entry.fingerprint.members
             )
 

@@ -10,7 +10,7 @@ from cgap_jobs.execution.isolation import start_decoder
 
 def demo(
     out: Annotated[
-        str, typer.Option(metavar="CASE", help="The case folder to write.")
+        str, typer.Option(metavar="CASE", help="The case; its photos go to CASE-photos.")
     ] = "cgap-demo",
 ) -> None:
     """Simulate a few cameras, triage their photos and train a small network."""

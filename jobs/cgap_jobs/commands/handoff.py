@@ -7,7 +7,7 @@ import typer
 
 import cgap_jobs
 from cgap.text import for_terminal
-from cgap_jobs.commands.options import CaseArgument
+from cgap_jobs.commands.options import CaseArgument, RootOption, parse_roots
 
 
 def sheets(
@@ -16,9 +16,12 @@ def sheets(
     out: Annotated[
         str | None, typer.Option(metavar="FOLDER", help="Default: sheets/ in the case.")
     ] = None,
+    root: RootOption = None,
 ) -> None:
     """Write a printable sheet for each match, or for those named."""
-    written = cgap_jobs.write_sheets(case, photos or (), out=out, progress=True)
+    written = cgap_jobs.write_sheets(
+        case, photos or (), out=out, roots=parse_roots(root), progress=True
+    )
     where = f" in {posixpath.dirname(written[0])}" if written else ", as the case has no match"
     print(for_terminal(f"{len(written):,} sheets{where}"))
 

@@ -24,6 +24,7 @@ def print_summary(summary: "Summary") -> None:
             if reference.status in ("unusable", "disputed")
         ]
     )
+    lines += _capped(list(summary.notices))
     lines += [f"One camera under several names: {' and '.join(names)}" for names in summary.aliases]
     lines += [f"Not searched, for want of a usable reference: {c}" for c in summary.not_searched]
     if summary.over_budget:

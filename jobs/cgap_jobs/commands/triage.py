@@ -6,7 +6,7 @@ import typer
 
 import cgap_jobs
 from cgap.defaults import CROP_BUDGET, FALSE_MATCH_RATE
-from cgap_jobs.commands.options import RayOption
+from cgap_jobs.commands.options import RayOption, RootOption, parse_roots
 from cgap_jobs.commands.summary import print_summary
 from cgap_jobs.execution.isolation import start_decoder
 
@@ -18,14 +18,14 @@ def triage(
             metavar="POOL...", help="Files, folders, ZIP or TAR archives, or s3:// prefixes."
         ),
     ],
-    out: Annotated[str, typer.Option(metavar="CASE", help="The case folder to write or update.")],
+    out: Annotated[str, typer.Option(metavar="CASE", help="The case folder to make or add to.")],
     known: Annotated[
         str | None,
         typer.Option(
             "--known",
             metavar="KNOWN",
             help="A folder with a subfolder per camera, or a CSV of path,camera. "
-            "Without it, photos are only grouped.",
+            "A case without any only groups photos.",
         ),
     ] = None,
     fingerprints: Annotated[
@@ -39,17 +39,37 @@ def triage(
     ] = False,
     ray: RayOption = "auto",
     false_match_rate: Annotated[
-        float, typer.Option(help="The accepted chance of one false match in the whole case.")
-    ] = FALSE_MATCH_RATE,
+        float | None,
+        typer.Option(
+            help="The accepted chance of one false match in the whole case.",
+            show_default=f"the case's, or {FALSE_MATCH_RATE}",
+        ),
+    ] = None,
     crop_budget: Annotated[
-        int, typer.Option(help="The most photos to search as crops, at every shift.")
-    ] = CROP_BUDGET,
+        int | None,
+        typer.Option(
+            help="The most photos to search as crops, at every shift.",
+            show_default=f"the case's, or {CROP_BUDGET}",
+        ),
+    ] = None,
     second_look: Annotated[
-        bool, typer.Option(help="Read borderline, resized and cropped photos again, whole.")
-    ] = True,
+        bool | None,
+        typer.Option(
+            help="Read borderline, resized and cropped photos again, whole.",
+            show_default="the case's, or on",
+        ),
+    ] = None,
     hash_all: Annotated[
-        bool, typer.Option("--hash-all", help="MD5 and SHA-1 for every file, not only matches.")
+        bool | None,
+        typer.Option(
+            help="MD5 and SHA-1 for every file, not only matches.",
+            show_default="the case's, or off",
+        ),
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Drop the case's earlier pools, cameras and settings.")
     ] = False,
+    root: RootOption = None,
 ) -> None:
     """Match a collection against known cameras, and group the rest by camera."""
     start_decoder()
@@ -66,6 +86,8 @@ def triage(
             crop_budget=crop_budget,
             second_look=second_look,
             hash_all=hash_all,
+            replace=replace,
+            roots=parse_roots(root),
             train=train,
             progress=True,
         )

@@ -7,7 +7,6 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 
 import numpy as np
 
@@ -15,16 +14,16 @@ from cgap.errors import CgapError
 from cgap.evaluation.degradation import Degradation
 from cgap.evaluation.features import Arrays, Feature
 from cgap.evaluation.registry import make_method
+from cgap_jobs.case.derived import RELEASE
 from cgap_jobs.case.folder import LOCK, Case
 from cgap_jobs.storage import FileInfo
 
 MARKER = "cgap-evaluation"
 FEATURES, DRAWS = "cache/features", "cache/draws"
-_VERSION = version("cgap")
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps([_VERSION, *parts], sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps([RELEASE, *parts], sort_keys=True).encode()).hexdigest()[:32]
 
 
 def feature_folder(feature: Feature, degradation: Degradation) -> str:

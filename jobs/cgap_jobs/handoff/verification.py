@@ -1,18 +1,23 @@
 """`cgap verify`: hash the evidence and the outputs again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from cgap.errors import CgapError
-from cgap.text import printable
-from cgap_jobs.case.folder import MANIFEST, Case, Location
-from cgap_jobs.case.index import INDEX, Record, load_photos, stored_records
+from cgap_jobs.case.folder import MANIFEST, SHEETS, Case, Location
+from cgap_jobs.case.index import INDEX, Record, check_shard, every_record
 from cgap_jobs.case.model import by_shard
-from cgap_jobs.case.tables import RESULTS_PARQUET, read_results
+from cgap_jobs.case.roots import Moves, find_roots
+from cgap_jobs.case.tables import RESULTS_PARQUET, exact_paths, read_results
 from cgap_jobs.execution.runner import InProcess, open_runner
+from cgap_jobs.handoff.sheet_list import Sheet, outdated, read_list
 from cgap_jobs.progress import progress_bar
-from cgap_jobs.triaging.evidence import digests
+from cgap_jobs.storage import StoreError, location_exists
+from cgap_jobs.storage.hashing import digests
 from cgap_jobs.triaging.extraction import batch_size, in_batches
 from cgap_jobs.triaging.pool import list_files
 
@@ -35,24 +40,32 @@ class Expected(NamedTuple):
     sha256: str
 
 
-def verify(case: Location, *, ray: str = "auto", progress: bool = False) -> Verification:
-    """Name every file that is changed, missing or new since the triage. The case is only read."""
+def verify(
+    case: Location, *, roots: Moves | None = None, ray: str = "auto", progress: bool = False
+) -> Verification:
+    """Name every file that is changed, missing or new since the triage. The case is only read.
+
+    `roots` maps old locations of the evidence to new ones.
+    """
     opened = Case.open(case)
     manifest = opened.manifest()
     outputs = [Expected("output", opened.path(n), sha) for n, sha in manifest["outputs"].items()]
     changes = [
         change for batch in InProcess().map(_check, in_batches(outputs, 4)) for change in batch
     ]
-    records = list(stored_records(opened))
-    if any(change.path == opened.path(RESULTS_PARQUET) for change in changes):
-        hashes = {record.path: record.sha256 for record in records}
+    records, changed = list(every_record(opened)), {change.path for change in changes}
+    indexed = {record.path: record.sha256 for record in records}
+    if opened.path(RESULTS_PARQUET) in changed:
+        hashes = indexed
     else:
-        # The index keeps names that are not valid UTF-8 exactly; the results spell them out.
-        exact = {printable(record.path): record.path for record in records}
-        rows = read_results(opened).select(["path", "sha256"]).to_pydict().values()
-        hashes = {exact.get(path, path): sha256 for path, sha256 in zip(*rows, strict=True)}
-    files = [Expected("reference", r["path"], r["sha256"]) for r in manifest["references"]]
-    files += [Expected("evidence", path, sha256) for path, sha256 in hashes.items()]
+        results = read_results(opened)
+        hashes = dict(
+            zip(exact_paths(results, indexed), results["sha256"].to_pylist(), strict=True)
+        )
+        changes += _outdated_sheets(opened, results, manifest["outputs"], changed)
+    today = find_roots(opened, manifest, hashes, roots)
+    files = [Expected("reference", today(r["path"]), r["sha256"]) for r in manifest["references"]]
+    files += [Expected("evidence", today(path), sha256) for path, sha256 in hashes.items()]
     files = [file for file in files if file.sha256]
     with (
         open_runner(ray, len(files)) as runner,
@@ -64,9 +77,11 @@ def verify(case: Location, *, ray: str = "auto", progress: bool = False) -> Veri
             advance(len(batch))
         shards = runner.map(partial(_check_shard, opened), list(by_shard(records).values()))
         changes += [change for change in shards if change]
-    if lost := len(hashes.keys() - {record.path for record in records}):
+    lost = len(hashes.keys() - indexed.keys()) - manifest["inputs"].get("files_not_indexed", 0)
+    if lost > 0:
         changes.append(Change("output", opened.path(INDEX), f"has lost {lost:,} of its records"))
-    changes += _new_files(opened, manifest["inputs"]["pool"], hashes)
+    pools = [today(pool) for pool in manifest["inputs"]["pool"]]
+    changes += _new_files(opened, pools, set(map(today, hashes)))
     return Verification(len(outputs) + len(files), changes, opened.sha256(MANIFEST))
 
 
@@ -85,17 +100,37 @@ def _check(files: Sequence[Expected]) -> list[Change]:
 
 def _check_shard(case: Case, records: Sequence[Record]) -> Change | None:
     try:
-        list(load_photos(case, records))
+        check_shard(case, records)
     except CgapError:
         return Change("output", case.path(f"{INDEX}/{records[0].shard}.codes"), "changed")
     return None
 
 
-def _new_files(case: Case, pools: Sequence[str], known: dict[str, str]) -> Iterator[Change]:
+def _outdated_sheets(
+    case: Case, results: pa.Table, outputs: Container[str], changed: Container[str]
+) -> list[Change]:
+    folder = Case(case.path(SHEETS))
+    lists = [
+        name
+        for name in case.names(SHEETS)
+        if name.endswith(".json") and f"{SHEETS}/{name}" in outputs
+    ]
+    sheets: dict[str, Sheet] = {}
+    for name in lists:
+        sheets |= {} if folder.path(name) in changed else read_list(folder, name)
+    if not sheets:
+        return []
+    matches = results.filter(pc.field("verdict") == "match").select(["sha256", "camera"])
+    stale = outdated(sheets, matches.to_pylist())
+    return [Change("output", folder.path(name), "no longer holds") for name in stale]
+
+
+def _new_files(case: Case, pools: Sequence[str], known: set[str]) -> Iterator[Change]:
     for pool in pools:
         try:
-            files = list_files([pool], skip=case.location)
-        except CgapError:
+            there = [pool] if location_exists(pool) else []
+            files = list_files(there, skip=case.location, confined=True)
+        except StoreError:
             continue  # each of its files is already named as missing
         yield from (
             Change("evidence", file.path, "new") for file in files if file.path not in known

@@ -1,5 +1,6 @@
 """What a store can do. Locations are strings with `/` between their parts."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import BinaryIO, NamedTuple, Protocol
@@ -9,6 +10,8 @@ import pyarrow as pa
 from cgap.errors import CgapError
 
 S3_SCHEME = "s3://"
+# What `create` calls a file until it is whole.
+UNFINISHED = re.compile(r"\.cgap-[0-9a-f]{16}\.partial")
 
 
 class StoreError(CgapError):
@@ -25,6 +28,9 @@ class FileInfo(NamedTuple):
 class Store(Protocol):
     def absolute(self, location: str) -> str: ...
 
+    def resolved(self, location: str) -> str:
+        """Absolute, and with every link followed."""
+
     def is_file(self, location: str) -> bool: ...
 
     def is_folder(self, location: str) -> bool: ...
@@ -32,8 +38,11 @@ class Store(Protocol):
     def children(self, location: str) -> list[str]:
         """The names directly in a folder, sorted; none if it does not exist."""
 
-    def walk(self, location: str, *, skip: str = "") -> Iterator[FileInfo]:
-        """A file, or every file below a folder except those below `skip`."""
+    def walk(self, location: str, *, skip: str = "", confined: bool = False) -> Iterator[FileInfo]:
+        """A file, or every file below a folder except those below `skip`.
+
+        If `confined`, a link that leads out of the folder has a `problem`.
+        """
 
     def open(self, location: str) -> BinaryIO:
         """Read-only and seekable. Raises `OSError`."""

@@ -25,6 +25,9 @@ class LocalStore:
     def absolute(self, location: str) -> str:
         return Path(os.path.abspath(location)).as_posix()  # noqa: PTH100  (keeps symlinks' names)
 
+    def resolved(self, location: str) -> str:
+        return Path(os.path.realpath(location)).as_posix()
+
     def is_file(self, location: str) -> bool:
         return Path(location).is_file()
 
@@ -34,20 +37,24 @@ class LocalStore:
     def children(self, location: str) -> list[str]:
         return sorted(os.listdir(location)) if self.is_folder(location) else []  # noqa: PTH208
 
-    def walk(self, location: str, *, skip: str = "") -> Iterator[FileInfo]:
+    def walk(self, location: str, *, skip: str = "", confined: bool = False) -> Iterator[FileInfo]:
         seen = {_identity(Path(skip).stat())} if skip and self.is_folder(skip) else set()
-        waiting = [location]
+        waiting, root = [location], self.resolved(location)
         while waiting:
             path = waiting.pop()
             try:
-                facts = os.stat(path)  # noqa: PTH116  (a Path for each of a million files is slow)
-                if stat.S_ISREG(facts.st_mode):
+                facts = os.lstat(path)  # a Path for each of a million files is slow
+                is_link = stat.S_ISLNK(facts.st_mode)
+                facts = Path(path).stat() if is_link else facts
+                # On a mounted drive, a link may lead into the examiner's own machine.
+                if is_link and path != location and stat.S_ISDIR(facts.st_mode):
+                    yield FileInfo(path, 0, "", "a link to a folder, which is not followed")
+                elif is_link and confined and not Path(self.resolved(path)).is_relative_to(root):
+                    yield FileInfo(path, 0, "", "a link out of the pool, which is not followed")
+                elif stat.S_ISREG(facts.st_mode):
                     yield FileInfo(path, facts.st_size, f"{facts.st_mtime_ns}-{facts.st_ctime_ns}")
                 elif not stat.S_ISDIR(facts.st_mode):
                     yield FileInfo(path, 0, "", "not a regular file")
-                elif path != location and Path(path).is_symlink():
-                    # On a mounted drive, such a link would lead into the examiner's own machine.
-                    yield FileInfo(path, 0, "", "a link to a folder, which is not followed")
                 elif _identity(facts) not in seen:
                     seen.add(_identity(facts))
                     waiting += [f"{path.rstrip('/')}/{name}" for name in os.listdir(path)]  # noqa: PTH208
@@ -74,7 +81,7 @@ class LocalStore:
     @contextmanager
     def create(self, location: str) -> Iterator[BinaryIO]:
         target = Path(location)
-        partial = target.with_name(f"{target.name}.{secrets.token_hex(4)}.partial")
+        partial = target.with_name(f".cgap-{secrets.token_hex(8)}.partial")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:

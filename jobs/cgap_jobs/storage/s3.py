@@ -28,6 +28,9 @@ class S3Store:
             raise CgapError(f"{location} names no bucket")
         return location.rstrip("/")
 
+    def resolved(self, location: str) -> str:
+        return self.absolute(location)
+
     def is_file(self, location: str) -> bool:
         return self._file(location) is not None
 
@@ -43,7 +46,7 @@ class S3Store:
             names |= {key.removeprefix(address(folder)["Key"]).rstrip("/") for key in keys}
         return sorted(names - {""})
 
-    def walk(self, location: str, *, skip: str = "") -> Iterator[FileInfo]:
+    def walk(self, location: str, *, skip: str = "", confined: bool = False) -> Iterator[FileInfo]:
         # Unlike on a disk, one name can be both a file and a folder.
         if itself := self._file(location):
             yield itself

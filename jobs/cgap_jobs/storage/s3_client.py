@@ -24,6 +24,13 @@ FILE_ERRORS = {
     "AccessDenied": errno.EACCES,
     "403": errno.EACCES,
     "InvalidObjectState": errno.EIO,
+    # Under a customer's key. The reply to HEAD has only the status.
+    "InvalidRequest": errno.EACCES,
+    "400": errno.EACCES,
+    "KMS.AccessDeniedException": errno.EACCES,
+    "KMS.DisabledException": errno.EACCES,
+    "KMS.KMSInvalidStateException": errno.EACCES,
+    "KMS.NotFoundException": errno.EACCES,
 }
 REFUSED_KEY = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
 

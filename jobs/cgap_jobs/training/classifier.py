@@ -7,13 +7,15 @@ from threading import Lock
 
 import numpy as np
 
+from cgap.errors import Unreadable
 from cgap.hbsa import weights
 from cgap.hbsa.examples import window_of
 from cgap.hbsa.inference import log_probabilities
+from cgap.reading.decoding import read_window
 from cgap_jobs.case.index import Record
 from cgap_jobs.case.model import WEIGHTS, ModelFiles, by_shard
 from cgap_jobs.execution.runner import Runner
-from cgap_jobs.triaging.evidence import ChangedEvidence, read_evidence
+from cgap_jobs.triaging.evidence import ChangedEvidence, decode_apart, read_evidence
 
 # PyTorch and the scan bring their own threads, and not every pool of Numba's takes two callers.
 _running = Lock()
@@ -27,8 +29,8 @@ class Classifier:
             self._model = weights.from_bytes(files.read(WEIGHTS))
 
     def scores(self, data: bytes) -> np.ndarray:
-        """(cameras,) log-probabilities for a file that could be measured."""
-        window = window_of(data)
+        """(cameras,) log-probabilities for a file that could be measured, or `Unreadable`."""
+        window = window_of(data, partial(decode_apart, read_window))
         with _running:
             return log_probabilities(self._model.network, self._model.recipe, [window])[0]
 
@@ -52,7 +54,7 @@ def _score_shard(files: ModelFiles, records: Sequence[Record]) -> int:
     for record in records:
         if record.sha256 not in scores:
             # The summary and the report count the photos that are left without an answer.
-            with suppress(ChangedEvidence):
+            with suppress(ChangedEvidence, Unreadable):
                 data = read_evidence(record.path, record.sha256)
                 scores[record.sha256] = _classifier(files).scores(data)
     if len(scores) > before:

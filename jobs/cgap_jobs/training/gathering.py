@@ -1,6 +1,7 @@
 """From a finished case to its records and its labelled windows."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,15 +10,15 @@ from cgap.errors import CgapError
 from cgap.hbsa.examples import Examples, window_of
 from cgap.hbsa.labels import choose_labels, hold_out
 from cgap.hbsa.patches import Pixels
-from cgap.text import printable
 from cgap.verdicts.catalogue import Catalogue
 from cgap_jobs.case.folder import CATALOGUE, Case
 from cgap_jobs.case.frames import REFERENCES
 from cgap_jobs.case.index import Record, load_photos, stored_records
-from cgap_jobs.case.tables import RESULTS_PARQUET, read_results
+from cgap_jobs.case.roots import Moves, find_roots
+from cgap_jobs.case.tables import RESULTS_PARQUET, exact_paths, read_results
 from cgap_jobs.execution.runner import Runner
 from cgap_jobs.progress import progress_bar
-from cgap_jobs.triaging.evidence import read_evidence
+from cgap_jobs.triaging.evidence import is_within_reach, read_evidence
 from cgap_jobs.triaging.extraction import batch_size, in_batches
 
 
@@ -31,17 +32,30 @@ def checked_results(case: Case) -> pa.Table:
     return read_results(case)
 
 
-def pool_records(case: Case, results: pa.Table) -> list[Record]:
-    """The record behind each row. The index may also hold older ones."""
+class Pool(NamedTuple):
+    """For each row of a case's results, the recorded path and the record, if it has a usable one.
+
+    The records have the paths at which the files lie today.
+    """
+
+    paths: list[str]
+    records: list[Record | None]
+
+
+def pool_records(case: Case, results: pa.Table, given: Moves | None = None) -> Pool:
+    """The index may also hold older records."""
     stored: dict[tuple[str, str], Record] = {}
     for record in stored_records(case):
-        key = printable(record.path), record.sha256
+        key = record.path, record.sha256
         stored[key] = max(stored.get(key, record), record, key=lambda one: one.version)
-    rows = zip(results["path"].to_pylist(), results["sha256"].to_pylist(), strict=True)
-    try:
-        return [stored[row] for row in rows]
-    except KeyError as error:
-        raise CgapError(f"the index lacks {error.args[0][0]}; run `cgap triage` again") from error
+    paths, manifest = exact_paths(results, {path for path, _ in stored}), case.manifest()
+    rows = list(zip(paths, results["sha256"].to_pylist(), strict=True))
+    lacking = [path for path, sha256 in rows if (path, sha256) not in stored]
+    if len(lacking) > manifest["inputs"].get("files_out_of_reach", 0):
+        raise CgapError(f"the index lacks {lacking[0]}; run `cgap triage` again")
+    roots = find_roots(case, manifest, dict(rows), given)
+    records = map(stored.get, rows)
+    return Pool(paths, [record and record._replace(path=roots(record.path)) for record in records])
 
 
 def gather_examples(
@@ -58,6 +72,8 @@ def gather_examples(
     labels = choose_labels(catalogue, (row for batch in matches for row in batch.to_pylist()))
     wanted = {label.sha256 for label in labels if not label.is_reference}
     sources = {record.sha256: record for record in records if record.sha256 in wanted}
+    sources = {sha256: one for sha256, one in sources.items() if is_within_reach(one.path)}
+    labels = [label for label in labels if label.is_reference or label.sha256 in sources]
     photos = load_photos(case, sorted(sources.values(), key=lambda record: record.shard))
     held_out = hold_out(labels, catalogue, photos, seed)
     files = [

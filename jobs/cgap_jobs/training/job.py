@@ -1,5 +1,6 @@
 """`cgap train` and `cgap tune`, stage by stage."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -10,8 +11,10 @@ from cgap.hbsa import weights
 from cgap.hbsa.examples import Examples
 from cgap.hbsa.record import TrainingRecord
 from cgap.verdicts.catalogue import Catalogue
-from cgap_jobs.case.folder import CATALOGUE, Case, Location
+from cgap_jobs.case.folder import Case, Location
+from cgap_jobs.case.manifest import utc_now
 from cgap_jobs.case.model import StoredModel, reference_pairs
+from cgap_jobs.case.runs import last_run
 from cgap_jobs.case.tables import write_results
 from cgap_jobs.execution.runner import InProcess, Runner, open_runner
 from cgap_jobs.execution.visibility import check_nodes
@@ -19,13 +22,12 @@ from cgap_jobs.progress import progress_bar
 from cgap_jobs.storage import FileInfo
 from cgap_jobs.training.classifier import score_pool
 from cgap_jobs.training.gathering import checked_results, gather_examples, pool_records
+from cgap_jobs.training.leads import with_new_leads
 from cgap_jobs.training.options import TrainingOptions
 from cgap_jobs.training.session import CURVE_POINTS, Plan, Session, Trained
 from cgap_jobs.training.space import SearchSpace
 from cgap_jobs.training.state import run_state
-from cgap_jobs.triaging.judging import judge_pool
 from cgap_jobs.triaging.outputs import Summary, finish_case
-from cgap_jobs.triaging.settings import Settings
 
 DEFAULTS = TrainingOptions()
 
@@ -74,10 +76,12 @@ def _run(
     reuse: bool,
     progress: bool,
 ) -> Summary:
-    bar = partial(progress_bar, show=progress)
+    started, clock, bar = utc_now(), time.monotonic(), partial(progress_bar, show=progress)
     with case.writing():
         results, catalogue = checked_results(case), case.catalogue()
-        records = pool_records(case, results)
+        last_run(case)  # keeps the results of an earlier format before they are replaced
+        pool = pool_records(case, results)
+        records = list(filter(None, pool.records))
         with open_runner(ray, len(records)) as runner:
             check_nodes(case, [FileInfo(r.path, r.size, r.version) for r in records], runner)
             if reuse:
@@ -96,11 +100,16 @@ def _run(
                 del examples
             with bar("Network", sum(not record.failure for record in records)) as advance:
                 score_pool(model.files, records, runner, advance)
-            with bar("Matching", len(records)) as advance:
-                settings = Settings.of(case.manifest())
-                findings = judge_pool(case, CATALOGUE, records, settings, runner, advance, model)
-                write_results(case, findings)
+            write_results(
+                case, with_new_leads(case, results, pool, model, runner, progress=progress)
+            )
         facts = {key: value for key, value in case.manifest().items() if key != "outputs"}
+        facts |= {
+            "command": "tune" if search else "train",
+            "started": started,
+            "seconds": round(time.monotonic() - clock, 1),
+            "changes": {},
+        }
         return finish_case(case, catalogue, facts, records, model)
 
 

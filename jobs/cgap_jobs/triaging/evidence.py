@@ -1,21 +1,22 @@
 """Read a photo again, after it was measured."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
-from cgap.errors import CgapError
+from cgap.errors import CgapError, Unreadable
 from cgap.reading.decoding import read_luma
 from cgap.verdicts.findings import Finding
 from cgap_jobs.execution.isolation import Stopped, isolated
 from cgap_jobs.storage.archives import open_file
-from cgap_jobs.triaging.pool import STOPPED, decoding_seconds
+from cgap_jobs.storage.hashing import digests
+from cgap_jobs.triaging.pool import decoding_seconds
 
-CHUNK = 1 << 20
+Decoded = TypeVar("Decoded")
 
 
 class ChangedEvidence(CgapError):
@@ -34,22 +35,24 @@ def read_evidence(path: str, sha256: str) -> bytes:
     return data
 
 
-def decode_whole(data: bytes) -> np.ndarray:
-    """For a second look. The rest of a file may crash a decoder that its window did not."""
+def decode_apart(read: Callable[..., Decoded], data: bytes, **options: Any) -> Decoded:
+    """Another way of reading a file may crash a decoder, though measuring it did not."""
     try:
-        return isolated(partial(read_luma, data), seconds=decoding_seconds(len(data)))
+        return isolated(partial(read, data, **options), seconds=decoding_seconds(len(data)))
     except Stopped as ending:
-        raise CgapError(f"{STOPPED} {ending}") from ending
+        raise Unreadable(f"the decoder {ending}") from ending
 
 
-def digests(path: str, names: Sequence[str], opened: BinaryIO | None = None) -> list[str]:
-    """A file of any size, hashed in one pass. Raises `OSError`."""
-    hashes = [hashlib.new(name, usedforsecurity=False) for name in names]
-    with opened or open_file(path) as stream:
-        while chunk := stream.read(CHUNK):
-            for one in hashes:
-                one.update(chunk)
-    return [one.hexdigest() for one in hashes]
+def decode_whole(data: bytes) -> np.ndarray:
+    return decode_apart(read_luma, data)
+
+
+def is_within_reach(path: str) -> bool:
+    try:
+        open_file(path).close()
+    except OSError:
+        return False
+    return True
 
 
 def with_legacy_hashes(finding: Finding, opened: BinaryIO | None = None) -> Finding:
@@ -61,4 +64,10 @@ def with_legacy_hashes(finding: Finding, opened: BinaryIO | None = None) -> Find
     if sha256 == finding.sha256:
         return replace(finding, md5=md5, sha1=sha1)
     note = "no MD5 or SHA-1: the file is gone or has changed since it was measured"
-    return replace(finding, reason="; ".join(filter(None, (finding.reason, note))))
+    return with_note(finding, note)
+
+
+def with_note(finding: Finding, note: str) -> Finding:
+    """Once only, however many runs hand the finding on."""
+    parts = [finding.reason] if note in finding.reason else [finding.reason, note]
+    return replace(finding, reason="; ".join(filter(None, parts)))

@@ -6,12 +6,12 @@ from typing import TypeVar
 
 from cgap.index.search import gpu_count
 from cgap_jobs.case.folder import Case
-from cgap_jobs.case.index import Record, stored_records, write_shard
+from cgap_jobs.case.index import Record, write_shard
 from cgap_jobs.execution.isolation import stop_decoders
 from cgap_jobs.execution.runner import Runner
 from cgap_jobs.execution.visibility import check_case, check_nodes, check_unopened
 from cgap_jobs.storage import FileInfo
-from cgap_jobs.triaging.pool import STOPPED, measure_files
+from cgap_jobs.triaging.pool import Unfinished, measure_files
 from cgap_jobs.triaging.pool_on_gpu import SHARDS_PER_GPU, measure_files_on_gpu
 
 SMALLEST_SHARD, LARGEST_SHARD = 4, 128
@@ -28,16 +28,6 @@ def in_batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
 def batch_size(count: int, runner: Runner) -> int:
     """Small jobs are cut finer, to keep every worker busy."""
     return min(max(count // (8 * runner.workers), SMALLEST_SHARD), LARGEST_SHARD)
-
-
-def unchanged_records(case: Case, files: Sequence[FileInfo]) -> dict[str, Record]:
-    current = {file.path: file for file in files}
-    return {
-        record.path: record
-        for record in stored_records(case)
-        if record.version
-        and current.get(record.path) == (record.path, record.size, record.version, "")
-    }
 
 
 def extract(
@@ -63,8 +53,8 @@ def _extract_shard(case: Case, is_large: bool, files: Sequence[FileInfo]) -> lis
     return write_shard(
         case,
         (
-            # Without a version it is read again next time, as the machine may have been at fault.
-            (file._replace(version="") if photo.reason.startswith(STOPPED) else file, photo)
+            # Without a version it is read again next time.
+            (file._replace(version="") if isinstance(photo, Unfinished) else file, photo)
             for file, photo in zip(files, photos, strict=True)
         ),
     )

@@ -1,37 +1,39 @@
 """`cgap triage`, stage by stage."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import partial
-from os import PathLike, fspath
+from os import PathLike
+from typing import Any
 
-from cgap.defaults import CROP_BUDGET, FALSE_MATCH_RATE
-from cgap.errors import CgapError
 from cgap.hbsa.labels import check_camera_count
 from cgap.reading.window import SIDES
-from cgap.verdicts.enrolment import case_thresholds
+from cgap.verdicts.enrolment import Known, case_thresholds
 from cgap.verdicts.resized_references import mark_resized
 from cgap_jobs.case.derived import CaseMemory, delete_unused_answers
 from cgap_jobs.case.folder import CATALOGUE, MANIFEST, Case, Location
 from cgap_jobs.case.frames import delete_unused_frames, read_reference, store_frames
-from cgap_jobs.case.index import DamagedShard, Record, delete_shard, delete_unused_shards
+from cgap_jobs.case.index import DamagedShard, delete_unused_shards, every_record, move_records
 from cgap_jobs.case.manifest import utc_now
 from cgap_jobs.case.model import StoredModel
+from cgap_jobs.case.roots import Moves
+from cgap_jobs.case.runs import last_run
 from cgap_jobs.case.tables import write_results
-from cgap_jobs.execution.runner import job_size, open_runner
-from cgap_jobs.handoff.bundles import read_bundle
+from cgap_jobs.execution.runner import Runner, job_size, open_runner
 from cgap_jobs.progress import progress_bar, progress_bars
-from cgap_jobs.storage import FileInfo
 from cgap_jobs.training.options import TrainingOptions
-from cgap_jobs.triaging.extraction import extract, unchanged_records
+from cgap_jobs.triaging.carrying import with_absent_files
+from cgap_jobs.triaging.changes import CHANGES_CSV, write_changes
+from cgap_jobs.triaging.earlier import Earlier
+from cgap_jobs.triaging.group_names import keep_group_names
 from cgap_jobs.triaging.grouping import NEW_CATALOGUE, group_pool
+from cgap_jobs.triaging.indexing import PoolIndex
+from cgap_jobs.triaging.inputs import Inputs
 from cgap_jobs.triaging.judging import judge_pool
-from cgap_jobs.triaging.known import list_references
 from cgap_jobs.triaging.outputs import Summary, finish_case
-from cgap_jobs.triaging.pool import list_files
-from cgap_jobs.triaging.references import measure_references
+from cgap_jobs.triaging.references import measure_references, with_kept_references
 from cgap_jobs.triaging.settings import Settings
 
 
@@ -44,88 +46,93 @@ def triage(
     case_number: str | None = None,
     examiner: str | None = None,
     ray: str = "auto",
-    false_match_rate: float = FALSE_MATCH_RATE,
-    crop_budget: int = CROP_BUDGET,
-    second_look: bool = True,
-    hash_all: bool = False,
+    false_match_rate: float | None = None,
+    crop_budget: int | None = None,
+    second_look: bool | None = None,
+    hash_all: bool | None = None,
+    replace: bool = False,
+    roots: Moves | None = None,
     train: bool | TrainingOptions = False,
     progress: bool = False,
 ) -> Summary:
-    """Find the camera of every file in `pool`, and write the case to `out`.
+    """Find the camera of every file in `pool`, and add the results to the case at `out`.
 
-    Run again on the same case, it reads only the files that are new or changed.
+    The case keeps its earlier pools and references, and each setting that is None here, unless
+    `replace` is set. `roots` maps old locations of its evidence to new ones.
     With `train`, it goes on as `cgap train` does. Raises `CgapError` for bad input.
     """
-    started, clock = utc_now(), time.monotonic()
-    pools = [fspath(part) for part in ([pool] if isinstance(pool, str | PathLike) else pool)]
-    case, bar = Case.at(out), partial(progress_bar, show=progress)
-    settings = Settings(false_match_rate, crop_budget, second_look, hash_all)
-    bundles = [read_bundle(location) for location in fingerprints]
-    references = list_references(known) if known is not None else []
-    references = sorted({*references, *(one for bundle in bundles for one in bundle.references)})
-    files = list_files(pools, skip=case.location)
-    if not files:
-        raise CgapError(f"the pool holds no files: {', '.join(pools)}")
-    cameras = len({camera for camera, _ in references})
-    thresholds = case_thresholds(len(files), cameras, false_match_rate)
-    if train:
-        check_camera_count(cameras)
+    started, clock, case = utc_now(), time.monotonic(), Case.at(out)
+    named: dict[str, Any] = {
+        "false_match_rate": false_match_rate,
+        "crop_budget": crop_budget,
+        "second_look": second_look,
+        "hash_all": hash_all,
+    }
+    case_thresholds(1, 1, Settings.of({}, **named).false_match_rate)  # refuses bad values early
+    pools = [pool] if isinstance(pool, str | PathLike) else pool
+    inputs = Inputs.named(case, pools, known, fingerprints)
+    named_files = list(inputs.files)
+    if train and (replace or not case.has(MANIFEST)):
+        check_camera_count(len({camera for camera, _ in inputs.references}))
 
-    with case.writing(), ExitStack() as stack:
-        model, earlier = StoredModel.of(case), case.manifest() if case.has(MANIFEST) else {}
-        stored = unchanged_records(case, files)
-        shards_before = {record.shard for record in stored.values()}
-        size = job_size(len(files) - len(stored), len(stored))
-        runner = stack.enter_context(open_runner(ray, size))
-        with bar("References", len(references)) as advance:
-            measured = measure_references(case, references, runner, advance)
-        measured = mark_resized(measured, partial(read_reference, case), CaseMemory(case))
-        imported = [group for bundle in bundles for group in bundle.groups]
-        while True:
-            missing = [file for file in files if file.path not in stored]
-            totals = {"Reading": len(missing), "Grouping": len(files)}
-            try:
-                with (
-                    progress_bars(totals, show=progress) as (reading, grouping),
-                    closing(extract(case, missing, runner, reading)) as fresh,
-                ):
-                    arriving = _in_order(files, stored, fresh)
-                    group_pool(
-                        case, arriving, len(files), measured, imported, thresholds, runner, grouping
+    with case.writing():
+        model, last, stored = StoredModel.of(case), last_run(case), list(every_record(case))
+        earlier = Earlier.of(last, stored, roots) if last and not replace else Earlier()
+        if earlier.facts:
+            inputs.add(earlier)
+        inputs.keep_bundles()
+        stored = move_records(case, stored, earlier.moves)
+        index = PoolIndex(case, inputs.files, stored, earlier.hashes)
+        settings = Settings.of(earlier.facts, **named)
+
+        with open_runner(ray, job_size(len(index.unread), len(index.records))) as runner:
+            with progress_bar("References", len(inputs.references), show=progress) as advance:
+                listed = measure_references(case, inputs.references, runner, advance)
+            references = with_kept_references(case, listed, earlier, runner)
+            references = mark_resized(references, partial(read_reference, case), CaseMemory(case))
+            _measure_and_group(inputs, index, references, settings, runner, progress)
+            index.check_access(named_files)
+            groups_named = keep_group_names(case, NEW_CATALOGUE, earlier)
+            catalogue, records = case.catalogue(NEW_CATALOGUE), index.in_order()
+            if settings.second_look:
+                store_frames(case, catalogue, runner)
+            with progress_bar("Matching", len(records), show=progress) as advance:
+                judged = judge_pool(
+                    case, NEW_CATALOGUE, records, settings, runner, advance, model, index.absent
+                )
+                with closing(judged):
+                    write_results(
+                        case, with_absent_files(judged, index, earlier, catalogue.searched)
                     )
-                break
-            except DamagedShard as damage:
-                (shard,) = damage.args
-                if shard not in shards_before:
-                    raise  # written just now, so the storage itself is at fault
-                delete_shard(case, shard)
-                stored = {path: record for path, record in stored.items() if record.shard != shard}
-        records = [stored[file.path] for file in files]
-        if second_look:
-            store_frames(case, case.catalogue(NEW_CATALOGUE), runner)
-        with bar("Matching", len(records)) as advance:
-            findings = judge_pool(case, NEW_CATALOGUE, records, settings, runner, advance, model)
-            write_results(case, findings)
         case.write(CATALOGUE, case.read(NEW_CATALOGUE))
-        delete_unused_shards(case, records)
-        hashes = {*(record.sha256 for record in records), *(one.sha256 for _, one in measured)}
-        delete_unused_answers(case, hashes)
+
+        signed, kept = last.facts if last else {}, [*records, *index.outdated()]
         facts = {
-            "case_number": earlier.get("case_number") if case_number is None else case_number,
-            "examiner": earlier.get("examiner") if examiner is None else examiner,
+            "command": "triage --replace" if replace else "triage",
+            "case_number": signed.get("case_number") if case_number is None else case_number,
+            "examiner": signed.get("examiner") if examiner is None else examiner,
+            "location": case.location,
             "started": started,
             "seconds": round(time.monotonic() - clock, 1),
-            "inputs": {
-                "pool": [Case.at(location).location for location in pools],
-                "known": None if known is None else Case.at(known).location,
-                "fingerprints": [bundle.source for bundle in bundles],
-                "files": len(files),
-                "files_read": sum(record.shard not in shards_before for record in records),
+            "inputs": inputs.facts()
+            | {
+                "moved": dict(earlier.roots.moves),
+                "files": len(index.paths),
+                "files_read": index.files_read,
+                "files_out_of_reach": len(index.absent),
+                "files_not_indexed": len(index.paths) - len(kept),
+                "damaged_references": {one.path: one.note for _, one in references if one.note},
             },
+            "changes": write_changes(case, earlier, index, listed),
             "settings": asdict(settings) | {"ray": ray, "ran": runner.name, "windows": SIDES},
             "seeds": {},  # triage draws nothing at random
+            "groups_named": groups_named,
         }
-        summary = finish_case(case, catalogue := case.catalogue(), facts, records, model)
+        summary = finish_case(case, catalogue, facts, records, model, tables=[CHANGES_CSV])
+        # Only now, as a run that is killed sooner leaves the next one to build on the last.
+        delete_unused_shards(case, kept)
+        hashes = {*(record.sha256 for record in records), *(one.sha256 for _, one in references)}
+        delete_unused_answers(case, hashes)
         delete_unused_frames(case, catalogue)
     if not train:
         return summary
@@ -134,11 +141,28 @@ def triage(
     return job.train(out, TrainingOptions() if train is True else train, ray=ray, progress=progress)
 
 
-def _in_order(
-    files: Sequence[FileInfo], stored: dict[str, Record], fresh: Iterator[Record]
-) -> Iterator[Record]:
-    """Each file's record. Those that `stored` lacks come from `fresh`, and are added to it."""
-    for file in files:
-        if file.path not in stored:
-            stored[file.path] = next(fresh)
-        yield stored[file.path]
+def _measure_and_group(
+    inputs: Inputs,
+    index: PoolIndex,
+    references: Known,
+    settings: Settings,
+    runner: Runner,
+    progress: bool,
+) -> None:
+    """Writes `NEW_CATALOGUE`. The files of a damaged shard are measured again."""
+    case, count = inputs.case, len(index.paths)
+    cameras = len({camera for camera, _ in references})
+    thresholds = case_thresholds(count, cameras, settings.false_match_rate)
+    imported = [group for bundle in inputs.bundles.values() for group in bundle.groups]
+    while True:
+        totals = {"Reading": len(index.unread), "Grouping": count}
+        try:
+            with (
+                progress_bars(totals, show=progress) as (reading, grouping),
+                closing(index.arriving(runner, reading)) as records,
+            ):
+                group_pool(case, records, count, references, imported, thresholds, runner, grouping)
+            return
+        except DamagedShard as damage:
+            if not index.drop(*damage.args):
+                raise

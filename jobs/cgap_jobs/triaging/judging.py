@@ -1,10 +1,11 @@
 """Judge every record against a stored catalogue, shard by shard."""
 
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Generator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,11 @@ from cgap.frames.frame import Size
 from cgap.hbsa.fusion import as_evidence
 from cgap.residuals.photo import Photo
 from cgap.verdicts.catalogue import Catalogue
-from cgap.verdicts.findings import Finding, judge
+from cgap.verdicts.findings import Candidate, Finding, judge
 from cgap.verdicts.frame_library import FrameLibrary
 from cgap.verdicts.second_look import SecondLook, sizes_within_budget
 from cgap_jobs.case.derived import CaseMemory
-from cgap_jobs.case.folder import Case
+from cgap_jobs.case.folder import CATALOGUE, Case
 from cgap_jobs.case.frames import frame_library
 from cgap_jobs.case.index import Record, exceeds_memory, load_codes, photos_in
 from cgap_jobs.case.model import ModelFiles, StoredModel
@@ -36,21 +37,54 @@ def judge_pool(
     runner: Runner,
     advance: Callable[[int], None],
     model: StoredModel | None = None,
-) -> Iterator[Finding]:
-    """The stored answers of a `model` take part in `closest`, if it fits the catalogue."""
+    absent: Container[str] = (),
+) -> Generator[Finding, None, None]:
+    """The stored answers of a `model` take part in `closest`, if it fits the catalogue.
+
+    The files at the `absent` paths are not hashed again.
+    """
     network = None
     if model and model.fits(case.catalogue(catalogue_name)):
         network = model.files, model.record.weight
     sizes = ((record.width, record.height) for record in records if not record.failure)
     crop_sizes = sizes_within_budget(sizes, settings.crop_budget)
     step = Judging(case, catalogue_name, settings, crop_sizes, network, exceeds_memory(records))
-    batches = in_batches(records, batch_size(len(records), runner))
+    batches = [
+        Batch(batch, {record.path for record in batch if record.path in absent})
+        for batch in in_batches(records, batch_size(len(records), runner))
+    ]
     try:
         for findings in runner.on_gpus().map(step, batches):
-            yield from findings
             advance(len(findings))
+            yield from findings
     finally:
         _load.cache_clear()
+
+
+def find_leads(
+    case: Case,
+    records: Sequence[Record],
+    model: StoredModel,
+    runner: Runner,
+    advance: Callable[[int], None],
+) -> Generator[Candidate | None, None, None]:
+    """Each record's `closest` with the network's say, from the index alone."""
+    settings = Settings(second_look=False)
+    step = Judging(
+        case, CATALOGUE, settings, frozenset(), (model.files, model.record.weight), False
+    )
+    batches = in_batches(records, batch_size(len(records), runner))
+    try:
+        for leads in runner.on_gpus().map(step.leads, batches) if batches else ():
+            advance(len(leads))
+            yield from leads
+    finally:
+        _load.cache_clear()
+
+
+class Batch(NamedTuple):
+    records: Sequence[Record]
+    absent: set[str]
 
 
 @dataclass(frozen=True)
@@ -64,7 +98,17 @@ class Judging:
     # Keeps a long-lived worker from reusing the catalogue of an earlier run.
     run: str = field(default_factory=secrets.token_hex)
 
-    def __call__(self, records: Sequence[Record]) -> list[Finding]:
+    def __call__(self, batch: Batch) -> list[Finding]:
+        def needs_hashes(finding: Finding) -> bool:
+            is_wanted = finding.camera or (self.settings.hash_all and finding.sha256)
+            return bool(is_wanted) and finding.path not in batch.absent
+
+        return [with_legacy_hashes(f) if needs_hashes(f) else f for f in self._judge(batch.records)]
+
+    def leads(self, records: Sequence[Record]) -> list[Candidate | None]:
+        return [next(iter(finding.candidates), None) for finding in self._judge(records)]
+
+    def _judge(self, records: Sequence[Record]) -> list[Finding]:
         with _loading:
             catalogue, frames = _load(self.case, self.catalogue_name, self.run)
         evidence = None
@@ -80,12 +124,7 @@ class Judging:
             looks = SecondLook(frames, _read, self.crop_sizes, CaseMemory(self.case))
         codes = load_codes(self.case, records, uncached=self.uncached)
         photos = photos_in(codes, records)
-        return [
-            with_legacy_hashes(f) if f.camera or (self.settings.hash_all and f.sha256) else f
-            for f in judge(
-                photos, catalogue, extra_evidence=evidence, second_look=looks, codes=codes
-            )
-        ]
+        return judge(photos, catalogue, extra_evidence=evidence, second_look=looks, codes=codes)
 
 
 @lru_cache(maxsize=1)

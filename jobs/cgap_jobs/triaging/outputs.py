@@ -1,29 +1,25 @@
-"""Finish a case: the report and the manifest, from its results."""
+"""Finish a case: the report, the run's record and the manifest, from its results."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import pyarrow as pa
 
+from cgap import defaults
 from cgap.hbsa.record import TrainingRecord
 from cgap.report.page import render_report
 from cgap.verdicts.catalogue import Catalogue, Reference
 from cgap.verdicts.findings import VERDICTS
 from cgap.verdicts.second_look import OVER_BUDGET
-from cgap_jobs.case.folder import CATALOGUE, Case
+from cgap_jobs.case.folder import CATALOGUE, FORMAT_VERSION, IMPORTS, RUNS, SHEETS, Case
 from cgap_jobs.case.frames import REFERENCES, frame_names
 from cgap_jobs.case.index import Record
-from cgap_jobs.case.manifest import library_versions, utc_now, write_manifest
+from cgap_jobs.case.manifest import earlier_outputs, library_versions, utc_now, who, write_manifest
 from cgap_jobs.case.model import StoredModel, by_shard
-from cgap_jobs.case.tables import (
-    MEMBERS_CSV,
-    RESULTS_CSV,
-    RESULTS_PARQUET,
-    read_results,
-    write_members,
-)
+from cgap_jobs.case.runs import TABLES, record_run, run_hashes
+from cgap_jobs.case.tables import read_results, write_members
 
 REPORT = "report.html"
 
@@ -43,6 +39,7 @@ class Summary:
     over_budget: int  # photos that could be crops, but were not searched as such
     training: TrainingRecord | None = None  # of the network that takes part in `closest`
     model_notice: str = ""
+    notices: tuple[str, ...] = ()  # of inputs that were damaged or out of reach
 
 
 def finish_case(
@@ -51,8 +48,13 @@ def finish_case(
     facts: dict[str, Any],
     records: Sequence[Record] = (),
     model: StoredModel | None = None,
+    *,
+    tables: Sequence[str] = (),
 ) -> Summary:
-    """`facts` are the run's own entries in the manifest. A `model` needs the pool's `records`."""
+    """`facts` are the run's own entries in the manifest. A `model` needs the pool's `records`.
+
+    The run's record keeps the results, and these further `tables`.
+    """
     training = model.record if model and model.fits(catalogue) else None
     notice = _model_notice(model, records, fits=bool(training)) if model else ""
     results = read_results(case)
@@ -69,8 +71,12 @@ def finish_case(
         sum(n for reason, n in _counts(results["reason"]).items() if OVER_BUDGET in reason),
         training,
         notice,
+        tuple(_notices(facts["inputs"])),
     )
     facts = facts | {
+        "format_version": FORMAT_VERSION,
+        "filter_version": defaults.FILTER_VERSION,
+        **who(),
         "finished": utc_now(),
         "libraries": library_versions(),
         "thresholds": asdict(catalogue.thresholds),
@@ -87,12 +93,25 @@ def finish_case(
     if model:
         model.files.delete_unused_scores(records)
         kept.update(model.files.names())
-    write_manifest(
-        case, facts, [RESULTS_CSV, RESULTS_PARQUET, MEMBERS_CSV, CATALOGUE, REPORT, *kept]
+    facts["run"] = record_run(case, facts, tables).number
+    imported = (
+        source["sha256"] for source in facts["inputs"]["fingerprints"] if "sha256" in source
     )
+    vouched = {f"{IMPORTS}/{sha256}": sha256 for sha256 in imported}
+    vouched |= run_hashes(case) | earlier_outputs(case, RUNS, SHEETS)
+    write_manifest(case, facts, [*TABLES, CATALOGUE, REPORT, *kept], vouched)
     if model:
         model.files.delete_older_models()
     return summary
+
+
+def _notices(inputs: dict[str, Any]) -> Iterator[str]:
+    for source, cause in inputs.get("out_of_reach", {}).items():
+        yield f"Out of reach: {source} ({cause})"
+    if count := inputs.get("files_out_of_reach"):
+        yield f"{count:,} files of earlier runs are out of reach, and keep their rows"
+    for path, note in inputs.get("damaged_references", {}).items():
+        yield f"Reference {path}: {note}"
 
 
 def _model_notice(model: StoredModel, records: Sequence[Record], *, fits: bool) -> str:

@@ -12,39 +12,45 @@ from cgap.residuals.photo import Photo, measure, measure_stream
 from cgap_jobs.case.folder import Location
 from cgap_jobs.execution.isolation import Stopped, isolated
 from cgap_jobs.execution.threads import map_ahead
-from cgap_jobs.storage import FileInfo, store_for
+from cgap_jobs.storage import FileInfo, location_exists, store_for
 from cgap_jobs.storage.archives import expand, open_file
 
 FILES_AHEAD = 4
 LARGEST_AHEAD_BYTES = 1 << 25
 SLOWEST_BYTES_PER_SECOND = 500_000
-STOPPED = "the decoder"
 
 
-def list_files(locations: Iterable[Location], *, skip: str = "") -> list[FileInfo]:
+class Unfinished(Photo):
+    """Its decoder crashed or hung. The machine may have been at fault, so this is never kept."""
+
+
+def list_files(
+    locations: Iterable[Location], *, skip: str = "", confined: bool = False
+) -> list[FileInfo]:
     """Every file once, sorted by path; an archive stands for its files.
 
-    `skip` is a case that may lie inside the pool."""
+    `skip` is an output folder that may lie inside. If `confined`, no link leads out of a folder.
+    """
     files = {}
-    for location in (fspath(location) for location in locations):
+    for location in sorted(fspath(location) for location in locations):
         store = store_for(location)
         root = store.absolute(location)
-        if not (store.is_file(root) or store.is_folder(root)):
+        if not location_exists(root):
             raise CgapError(f"no such file or folder: {location}")
-        for found in store.walk(root, skip=skip):
+        for found in store.walk(root, skip=skip, confined=confined):
             files.update({file.path: file for file in expand(found, named=found.path == root)})
     return sorted(files.values())
 
 
 def measure_file(file: FileInfo, *, reference: bool = False) -> Photo:
-    return measure_loaded(file, load_file(file), reference=reference)
+    return measure_loaded(file.path, load_file(file), reference=reference)
 
 
 def measure_files(files: Sequence[FileInfo]) -> Iterator[Photo]:
     """The next files are read while one is decoded."""
     early = map_ahead(_load_if_small, files, threads=FILES_AHEAD)
     for file, loaded in zip(files, early, strict=True):
-        yield measure_loaded(file, loaded or load_file(file))
+        yield measure_loaded(file.path, loaded or load_file(file))
 
 
 def load_file(file: FileInfo) -> bytes | Photo:
@@ -65,16 +71,16 @@ def load_file(file: FileInfo) -> bytes | Photo:
     return Photo(file.path, "", failure="unreadable", reason=problem)
 
 
-def measure_loaded(file: FileInfo, loaded: bytes | Photo, *, reference: bool = False) -> Photo:
+def measure_loaded(path: str, loaded: bytes | Photo, *, reference: bool = False) -> Photo:
     """A file that crashes or hangs its decoder gets a record that says so."""
     if isinstance(loaded, Photo):
         return loaded
     try:
-        step = partial(measure, loaded, file.path, reference=reference)
+        step = partial(measure, loaded, path, reference=reference)
         return isolated(step, seconds=decoding_seconds(len(loaded)))
     except Stopped as ending:
         sha256 = hashlib.sha256(loaded).hexdigest()
-        return Photo(file.path, sha256, failure="unreadable", reason=f"{STOPPED} {ending}")
+        return Unfinished(path, sha256, failure="unreadable", reason=f"the decoder {ending}")
 
 
 def decoding_seconds(size: int) -> float:

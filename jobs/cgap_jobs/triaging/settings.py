@@ -19,5 +19,7 @@ class Settings:
             raise CgapError(f"the crop budget cannot be negative: {self.crop_budget}")
 
     @classmethod
-    def of(cls, manifest: dict[str, Any]) -> Self:
-        return cls(**{field.name: manifest["settings"][field.name] for field in fields(cls)})
+    def of(cls, facts: dict[str, Any], **named: Any) -> Self:
+        """Those `named`, unless None; then those of a run's `facts`; then the defaults."""
+        values = facts.get("settings", {}) | {k: v for k, v in named.items() if v is not None}
+        return cls(**{one.name: values[one.name] for one in fields(cls) if one.name in values})

@@ -85,3 +85,16 @@ def test_kill_leaves_no_process_and_running_again_finishes(
     cgap_jobs.triage(collection[0], case, known=collection[1])
     assert (case / "results.csv").read_bytes() == (finished_case / "results.csv").read_bytes()
     assert not list(case.rglob("*.partial"))
+
+
+def test_the_endpoint_decodes_apart_and_within_the_time_limit(buggy, tmp_path):
+    script = (
+        "import asyncio, pathlib, sys\n"
+        "from cgap_serve.replicas import Decoder\n"
+        "for name in sys.argv[1:]:\n"
+        "    print(asyncio.run(Decoder().measure(pathlib.Path(name).read_bytes(), name)).reason)"
+    )
+    command = [sys.executable, "-c", script, *sorted((tmp_path / "bad").iterdir())]
+    settings = buggy | {"CGAP_DECODE_SECONDS": "3"}
+    crash, hang = subprocess.check_output(command, env=settings, timeout=600).splitlines()
+    assert b"crashed" in crash and b"in 3 s" in hang

@@ -41,10 +41,20 @@ def test_an_outage_stops_the_run_and_marks_no_file(triage, inject):
     assert files_read(summary) < 18
 
 
-def test_a_refused_object_costs_its_row_until_it_is_allowed(triage, inject):
-    inject(lambda request: request["PATH_INFO"].endswith("camera2_5.jpg") and (403, "AccessDenied"))
+def test_a_pool_of_which_every_object_is_refused_stops_the_run(triage, inject):
+    inject(lambda request: request["PATH_INFO"].count("/pool/camera") and (400, "InvalidRequest"))
+    with pytest.raises(CgapError, match=r"every object .* refused.*InvalidRequest"):
+        triage()
+
+
+@pytest.mark.parametrize(
+    "error", [(403, "AccessDenied"), (400, "InvalidRequest"), (400, "KMS.DisabledException")]
+)
+def test_a_refused_object_costs_its_row_until_it_is_allowed(triage, inject, error):
+    inject(lambda request: request["PATH_INFO"].endswith("camera2_5.jpg") and error)
     (row,) = [row for row in triage().results.to_pylist() if row["verdict"] == "unreadable"]
-    assert row["path"].endswith("camera2_5.jpg") and "AccessDenied" in row["reason"]
+    assert row["path"].endswith("camera2_5.jpg") and error[1] in row["reason"]
+    assert triage().verdicts["unreadable"] == 1
     inject(lambda request: None)
     summary = triage()
     assert (summary.verdicts["unreadable"], files_read(summary)) == (0, 1)

@@ -109,13 +109,13 @@ def test_a_model_of_other_references_is_kept_but_not_used(case, collection, tmp_
     swapped = tmp_path / "known"
     shutil.copytree(collection[1] / "camera0", swapped / "camera1")
     shutil.copytree(collection[1] / "camera1", swapped / "camera0")
-    summary = cgap_jobs.triage(collection[0], case, known=swapped)
+    summary = cgap_jobs.triage(collection[0], case, known=swapped, replace=True)
     assert summary.training is None and "is not used" in summary.model_notice
     assert "is not used" in (case / "report.html").read_text()
     assert Identifier(case).model_version is None
     with pytest.raises(CgapError, match="no network for its present references"):
         cgap_jobs.train(case, reuse=True)
-    assert cgap_jobs.triage(collection[0], case, known=collection[1]).training
+    assert cgap_jobs.triage(collection[0], case, known=collection[1], replace=True).training
 
 
 def test_a_damaged_model_is_named_and_can_be_replaced(case):
@@ -127,6 +127,25 @@ def test_a_damaged_model_is_named_and_can_be_replaced(case):
     assert Identifier(case).model_version and not old.exists()
     record = StoredModel.of(Case.open(case)).record
     assert set(record.trained_on) <= {sha256 for _, sha256 in record.references}
+
+
+def test_training_with_the_evidence_offline_changes_only_closest(collection, tmp_path):
+    pool, case = shutil.copytree(collection[0], tmp_path / "pool"), tmp_path / "case"
+    before = cgap_jobs.triage(pool, case, known=collection[1], hash_all=True).results
+    cgap_jobs.train(case, SMALL)
+    pool.rename(tmp_path / "offline")
+    opened, lead = Case.open(case), ["closest", "pce", "rotation"]
+    for favourite in (0, 1):
+        answer = np.where(np.arange(2) == favourite, 0, -1e4).astype(np.float32)
+        for shard, records in by_shard(stored_records(opened)).items():
+            StoredModel.of(opened).files.write_scores(shard, {r.sha256: answer for r in records})
+        after = cgap_jobs.train(case, reuse=True).results
+        assert after.drop_columns(lead) == before.drop_columns(lead)
+        assert after[:12] == before[:12]
+        assert set(after["closest"][12:].to_pylist()) == {f"camera{favourite}"}
+    retrained = cgap_jobs.train(case, TrainingOptions("small", "cpu", steps=3)).results
+    assert retrained.drop_columns(lead) == before.drop_columns(lead)
+    assert opened.read_json("runs/0002/run.json")["command"] == "train"
 
 
 def test_changed_evidence_is_never_trained_on(collection, tmp_path):
@@ -184,6 +203,13 @@ def test_checkpoints_stay_out_of_the_case(own_case):
         run_state(Case.open(own_case), str(own_case / "state"), ()),
     ):
         pass
+
+
+def test_checkpoints_find_a_place_when_the_home_is_read_only(own_case, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(own_case / "manifest.json"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with run_state(Case.open(own_case), None, ()) as state:
+        assert state.location.startswith(f"{tmp_path}/cgap-")
 
 
 def test_the_report_shows_the_curve_and_the_confusion_matrix(collection, tmp_path, page):
