@@ -24,15 +24,15 @@ PATTERN_GAIN_AT_128 = 2.8
 # Every new interpreter notes each pool photo that reaches the JPEG decoder.
 COUNTING = """
 import os, re
-from PIL import JpegImagePlugin
+import simplejpeg
 
-def counted(image, *arguments, real=JpegImagePlugin.JpegImageFile.draft):
-    if number := re.search(rb"#[0-9]+$", image.fp.getvalue()[-12:]):
+def counted(data, real=simplejpeg.decode_jpeg, **options):
+    if number := re.search(rb"#[0-9]+$", data[-12:]):
         with open(os.path.dirname(__file__) + "/decoded", "ab") as log:
             log.write(number[0] + b"\\n")
-    return real(image, *arguments)
+    return real(data, **options)
 
-JpegImagePlugin.JpegImageFile.draft = counted
+simplejpeg.decode_jpeg = counted
 """
 
 
