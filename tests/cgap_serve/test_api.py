@@ -21,7 +21,7 @@ def forms():
         "turned.png": saved(picture(1, 901).rotate(90), "PNG"),
         "stranger.jpg": jpeg(7, 902),
         "flat.jpg": saved(Image.new("RGB", (512, 512))),
-        "cut.jpg": jpeg(0, 903)[:3000],
+        "cut.jpg": jpeg(0, 903)[:300],
         "text <b> été.jpg": b"file:///etc/hostname",
         "empty.jpg": b"",
     }
