@@ -1,7 +1,14 @@
-"""A cached property that threads can share."""
+"""Caches that threads can share."""
 
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter
+from threading import Lock
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from cachetools import LRUCache
+
+Value = TypeVar("Value")
 
 if TYPE_CHECKING:
     cached = cached_property
@@ -15,3 +22,23 @@ else:
                 return self
             value = instance.__dict__[self.attrname] = self.func(instance)
             return value
+
+
+class BoundedCache:
+    """Keeps the values that were used last, up to a total of their `nbytes`."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._values: LRUCache[Hashable, Any] = LRUCache(most_bytes, attrgetter("nbytes"))
+        self._lock = Lock()
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._values
+
+    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        with self._lock:
+            value = self._values.get(key)
+        if value is None:
+            value = make()
+            with self._lock:
+                self._values[key] = value
+        return value

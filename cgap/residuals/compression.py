@@ -1,8 +1,4 @@
-"""How coarsely a picture was quantised as a JPEG, measured in its pixels.
-
-Coarse steps take part of the fingerprint away, so less is expected of such a photo. A picture that
-was never compressed, or was moved off its block grid, counts as having lost nothing.
-"""
+"""How coarsely a picture was quantised as a JPEG, measured in its pixels."""
 
 import numpy as np
 import scipy.fft
@@ -13,41 +9,6 @@ BLOCK = 8
 DCT = scipy.fft.dct(np.eye(BLOCK), norm="ortho", axis=0).astype(np.float32)
 # Coefficient sizes are counted in quarters, up to this many.
 QUARTERS = 512
-# Rounding pixels to whole grey levels leaves a zero coefficient below this many quarters.
-ZERO_QUARTERS = 6
-FINEST_STEP = (ZERO_QUARTERS + 0.5) / 4  # the finest that can be told
-# Clipped colours and a round trip through RGB push some zeros beyond that.
-STRAY_SHARE, FEWEST_STRAYS = 0.01, 5
-STEP_QUANTILE = 0.05
-_RADII = np.hypot(*np.divmod(np.arange(BLOCK**2), BLOCK))
-TELLING_FREQUENCIES = (_RADII >= 2) & (_RADII <= 5)
-# The step at those frequencies down to which little is lost: about libjpeg's quality 92.
-HARMLESS_STEP = 3.5
-# Real photos lose with a power of 0.5 when saved again, and of 0.8 in the camera.
-DECAY = 0.6
-# A second body's score must stay clear of a true one even if nothing was lost after all.
-LEAST_RETENTION = 0.5
-
-
-def retention(step: float) -> float:
-    """The share of the fingerprint that is left at this `typical_step`."""
-    return min(max((HARMLESS_STEP / step) ** DECAY, LEAST_RETENTION), 1.0)
-
-
-def typical_step(sizes: np.ndarray) -> float:
-    """At the frequencies that hold most of a fingerprint, from `coefficient_sizes`."""
-    steps = quantisation_steps(sizes[TELLING_FREQUENCIES])
-    known = steps[np.isfinite(steps)]
-    return float(np.exp(np.log(known).mean())) if len(known) else FINEST_STEP
-
-
-def quantisation_steps(sizes: np.ndarray) -> np.ndarray:
-    """For each frequency, where its coefficients other than zero begin; infinite if it has none."""
-    below = sizes[:, ZERO_QUARTERS:].cumsum(axis=1)
-    strays = max(STRAY_SHARE * sizes[0].sum(), FEWEST_STRAYS)
-    passed = below > np.maximum(STEP_QUANTILE * below[:, -1:], strays)
-    first = passed.argmax(axis=1) + ZERO_QUARTERS
-    return np.where(below[:, -1] > 2 * strays, (first + 0.5) / 4, np.inf)
 
 
 @kernel

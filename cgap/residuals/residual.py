@@ -1,83 +1,145 @@
-"""The noise residual of a window: weighted, free of repeats, and nearly white."""
+"""The noise residual of a whole photo, as it is stored and compared."""
 
-from functools import partial
+import struct
+from dataclasses import dataclass
+from itertools import accumulate
+from math import prod
+from typing import Self
 
 import numpy as np
-import scipy.fft
 
-from cgap.compiled import kernel
-from cgap.residuals.noise import Noise
-from cgap.residuals.periodic import Period, find_period, remove_repeats, tile_sums
+from cgap.defaults import FILTER_VERSION
+from cgap.errors import CgapError, NotAssessable
+from cgap.reading.window import SIDES
+from cgap.residuals.content import SKETCH_STEP, check_noise, describe_content
+from cgap.residuals.filter import Filtered, local_spectral_filter
+from cgap.residuals.grid import BLOCK, MOST_TILES, TILE, Frame, turned
+from cgap.residuals.periodic import find_tile, without_tile
+from cgap.residuals.quantising import SCALES, Quantised
+from cgap.residuals.resampling import Axis, resample
+from cgap.residuals.spectrum import Whitened, whiten
 
-JPEG_UNIT = 16
-SPECTRUM_BANDS = 32
-WHITENING = -0.3
-
-
-def model_periods(side: int) -> list[Period]:
-    """Readout lines, the colour filter and JPEG blocks are shared by all cameras of a model."""
-    return [(2, side), (side, 2), (JPEG_UNIT, JPEG_UNIT)]
-
-
-def noise_residual(noise: Noise) -> tuple[np.ndarray, np.ndarray]:
-    """The residual, float32 like the window, and its coarse power spectrum before whitening.
-
-    Uses up `noise.detail`.
-    """
-    detail, weight = noise.detail, noise.weight
-    side = len(detail)
-    for period in model_periods(side):
-        remove_repeats(detail, weight, period)
-    residual, spectrum, power = _transform(noise)
-    fold = partial(tile_sums, residual, residual)
-    if found := find_period(power.sum(axis=1), power.sum(axis=0), fold):
-        remove_repeats(detail, weight, found)
-        _, spectrum, power = _transform(noise)
-    bands = _band_means(power) + np.float32(1e-12)
-    gain = bands**WHITENING
-    gain *= np.sqrt(bands.sum() / (bands * gain * gain).sum())
-    apply_gain(spectrum.view(np.float32), interpolate_across(gain, side))
-    return scipy.fft.irfft2(spectrum, overwrite_x=True), bands
+FINE_BITS, COARSE_BITS = 4, 2
+# Phones turn an upright photo clockwise from how their sensor lies.
+UPRIGHT_TURN = 3
+HEADER = struct.Struct("<HIIBB")
+ARRAYS = ("packed", "scales", "sketch_bits", "layout_bits")
 
 
-def _transform(noise: Noise) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    residual = noise.detail * noise.weight
-    spectrum = scipy.fft.rfft2(residual)
-    return residual, spectrum, _power(spectrum.view(np.float32))
+@dataclass(frozen=True, eq=False)
+class Residual:
+    """It lies on `frame`'s grid, and the photo is that grid after `turn` quarter turns."""
+
+    frame: Frame
+    turn: int
+    bits: int
+    packed: np.ndarray
+    scales: np.ndarray  # for each block, as a code
+    sketch_bits: np.ndarray
+    layout_bits: np.ndarray
+    version = FILTER_VERSION
+
+    @classmethod
+    def of(cls, luma: np.ndarray, *, fine: bool = False) -> Self:
+        """From uint8 luma. With `fine`, a large photo gets 4 bits a value, as a small one does.
+
+        Raises `NotAssessable`.
+        """
+        frame, turn = frame_of(luma)
+        check_noise(luma)
+        plane = on_grid(luma, frame, turn)
+        filtered = local_spectral_filter(plane)
+        return cls.assemble(luma, plane, filtered, whiten(filtered.values, frame.step), fine=fine)
+
+    @classmethod
+    def assemble(
+        cls,
+        luma: np.ndarray,
+        plane: np.ndarray,
+        filtered: Filtered,
+        whitened: Whitened,
+        *,
+        fine: bool = False,
+    ) -> Self:
+        """The steps after the filter, which run on the CPU wherever the filter did."""
+        frame, turn = frame_of(luma)
+        spans = [
+            2 * (len(scores) - 1) * step
+            for scores, step in zip(whitened.line_scores, frame.step[::-1], strict=True)
+        ]
+        if tile := find_tile(whitened.line_scores, (spans[0], spans[1])):
+            plane = on_grid(without_tile(turned(luma, -turn), tile), frame, 0)
+            filtered = local_spectral_filter(plane)
+            whitened = whiten(filtered.values, frame.step, np.divide(spans, tile).tolist())
+        fits = plane.size * FINE_BITS <= MOST_TILES * TILE**2 * COARSE_BITS
+        bits = FINE_BITS if fine or fits else COARSE_BITS
+        sketch, layout = describe_content(plane, filtered.noise)
+        return cls(
+            frame,
+            turn,
+            bits,
+            *Quantised.of(whitened.values, bits),
+            np.packbits([sketch > 0, sketch < 0]),
+            np.packbits(layout),
+        )
+
+    @property
+    def quantised(self) -> Quantised:
+        return Quantised(self.packed, self.scales)
+
+    def values(self) -> np.ndarray:
+        """Float32, in the shape of the grid."""
+        return self.quantised.levels().values()
+
+    def energy(self) -> np.ndarray:
+        """Each block's mean square, which is also its weight: bright, smooth ones have most."""
+        return np.square(SCALES.take(self.scales))
+
+    def sketch(self) -> np.ndarray:
+        rows, columns = self.frame.shape
+        bits = np.unpackbits(self.sketch_bits).view(np.int8)
+        brighter, darker = bits.reshape(2, rows // SKETCH_STEP, columns // SKETCH_STEP)
+        return brighter - darker
+
+    def layout(self) -> np.ndarray:
+        """For each block, 1 if it is brighter than its neighbours and otherwise -1."""
+        bits = np.unpackbits(self.layout_bits, count=self.scales.size).view(np.int8)
+        return (2 * bits - 1).reshape(self.scales.shape)
+
+    def to_bytes(self) -> bytes:
+        header = HEADER.pack(self.version, *self.frame, self.turn, self.bits)
+        return b"".join([header, *(getattr(self, name).tobytes() for name in ARRAYS)])
+
+    @classmethod
+    def from_bytes(cls, data: bytes | memoryview) -> Self:
+        version, width, height, turn, bits = HEADER.unpack_from(data)
+        if version != FILTER_VERSION:
+            raise CgapError("this residual comes from another version of the filter")
+        rows, columns = (frame := Frame(width, height)).shape
+        blocks = rows // BLOCK, columns // BLOCK
+        sketch, layout = rows * columns // SKETCH_STEP**2 // 4, -(-prod(blocks) // 8)
+        shapes = (rows, columns * bits // 8), blocks, (sketch,), (layout,)
+        offsets = accumulate(map(prod, shapes), initial=HEADER.size)
+        arrays = (np.ndarray(s, np.uint8, data, at) for s, at in zip(shapes, offsets, strict=False))
+        return cls(frame, turn, bits, *arrays)
 
 
-@kernel
-def _power(pairs: np.ndarray) -> np.ndarray:
-    power = np.empty((len(pairs), pairs.shape[1] // 2), np.float32)
-    for y in range(len(power)):
-        row, out = pairs[y], power[y]
-        for x in range(len(out)):
-            out[x] = row[2 * x] * row[2 * x] + row[2 * x + 1] * row[2 * x + 1]
-    return power
+def frame_of(luma: np.ndarray) -> tuple[Frame, int]:
+    """And the turn from the frame to the photo. Raises `NotAssessable`."""
+    height, width = luma.shape
+    frame = Frame(max(width, height), min(width, height))
+    if min(frame.height, *frame.shape) < SIDES[0]:
+        cause = "too small" if frame.height < SIDES[0] else "too narrow for its length"
+        raise NotAssessable(f"{cause}: {width} x {height} px")
+    return frame, UPRIGHT_TURN * (height > width)
 
 
-def _band_means(power: np.ndarray) -> np.ndarray:
-    width = len(power) // SPECTRUM_BANDS
-    rows = power.reshape(SPECTRUM_BANDS, width, -1).mean(axis=1)
-    return rows[:, :-1].reshape(SPECTRUM_BANDS, -1, width).mean(axis=2)
+def grid_axes(luma_shape: tuple[int, ...], frame: Frame, turn: int) -> tuple[Axis, Axis]:
+    """Down and across the photo as it is stored."""
+    order = -1 if turn % 2 else 1
+    down, across = map(Axis.centred, frame.shape[::order], luma_shape, frame.step[::-order])
+    return down, across
 
 
-def interpolate_across(gain: np.ndarray, side: int) -> np.ndarray:
-    """Each band's gains at every horizontal frequency, once for each part of a complex value."""
-    place = ((np.arange(side // 2 + 1) + 0.5) * SPECTRUM_BANDS / side - 0.5).repeat(2)
-    place = place.clip(0, gain.shape[1] - 1.001)
-    lower = place.astype(int)
-    share = (place - lower).astype(np.float32)
-    return np.ascontiguousarray(gain[:, lower] * (1 - share) + gain[:, lower + 1] * share)
-
-
-@kernel
-def apply_gain(pairs: np.ndarray, gain: np.ndarray) -> None:
-    # A smooth gain keeps the filter short, so a stamp does not leak beyond its own cells.
-    for y in range(len(pairs)):
-        place = (y + 0.5) * SPECTRUM_BANDS / len(pairs) - 0.5 + SPECTRUM_BANDS
-        share = np.float32(place - int(place))
-        lower, upper = gain[int(place) % SPECTRUM_BANDS], gain[(int(place) + 1) % SPECTRUM_BANDS]
-        row = pairs[y]
-        for x in range(len(row)):
-            row[x] *= lower[x] + share * (upper[x] - lower[x])
+def on_grid(luma: np.ndarray, frame: Frame, turn: int) -> np.ndarray:
+    return turned(resample(luma, *grid_axes(luma.shape, frame, turn)), -turn)

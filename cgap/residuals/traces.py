@@ -3,13 +3,15 @@
 They tell camera models apart, not bodies, so they feed `closest` and never a match.
 """
 
+import cv2
 import numpy as np
+import scipy.fft
 
 from cgap.compiled import kernel
 from cgap.reading.decoding import Window
-from cgap.reading.window import Box
+from cgap.residuals.compression import coefficient_sizes
 
-TRACE_SIDE = 512
+VARIANCE_FLOOR = 2.0
 LEVELS = 5
 # Of the coefficients' sizes, only the smaller ones are told apart.
 QUARTERS = 128
@@ -41,26 +43,16 @@ FAMILIES = {
 }
 
 
-def central_area(box: Box) -> tuple[slice, slice]:
-    """About 512 px of a window, starting on the photo's own block grid."""
-    side = box.right - box.left
-    size, start = min(side, TRACE_SIDE) - 16, max(side - TRACE_SIDE, 0) // 2
-    top, left = (start + -(start + corner) % 16 for corner in (box.top, box.left))
-    return slice(top, top + size), slice(left, left + size)
-
-
-def processing_traces(
-    window: Window, variance: np.ndarray, bands: np.ndarray, sizes: np.ndarray
-) -> np.ndarray:
-    """A float16 vector from the central area.
-
-    `bands` is the residual's coarse spectrum, and `sizes` are the area's `coefficient_sizes`.
-    """
-    area = central_area(window.box)
-    luma, blue, red = (np.ascontiguousarray(plane[area]) for plane in window.planes)
-    grid = _grid_roughness(luma, np.ascontiguousarray(variance[area])) + 1e-6
-    spectrum = (bands[:16] + bands[:15:-1]).reshape(8, 2, 8, 2).mean(axis=(1, 3))
-    spectrum = np.log(spectrum / spectrum.mean())
+def processing_traces(sample: Window) -> np.ndarray:
+    """A float16 vector, from a square of the photo's own pixels that starts on its block grid."""
+    luma, blue, red = sample.planes
+    detail = cv2.subtract(
+        luma, cv2.GaussianBlur(luma.astype(np.float32), (5, 5), 0), dtype=cv2.CV_32F
+    )
+    variance = cv2.blur(detail * detail, (7, 7))
+    grid = _grid_roughness(luma, variance) + 1e-6
+    spectrum = _coarse_spectrum(detail / (variance + VARIANCE_FLOOR))
+    sizes = coefficient_sizes(luma)
     sizes = sizes[:, :QUARTERS].astype(np.float32)
     sizes[:, :3] = 0  # rounding noise around a zero coefficient
     sizes /= sizes.sum(axis=1, keepdims=True) + 20
@@ -75,6 +67,14 @@ def processing_traces(
         np.einsum("fq,cq->cf", sizes[LOW_FREQUENCIES], _COMBS),
     ]
     return np.concatenate([family.ravel() for family in families]).astype(np.float16)
+
+
+def _coarse_spectrum(noise: np.ndarray) -> np.ndarray:
+    """The logarithm of its power in 8 x 8 bands, relative to the mean."""
+    power = np.square(np.abs(scipy.fft.rfft2(noise)[:, :-1]))
+    bands = cv2.resize(power, (8, 16), interpolation=cv2.INTER_AREA) + 1e-12
+    bands = bands[:8] + bands[:7:-1]
+    return np.log(bands / bands.mean())
 
 
 def _cooccurrences(plane: np.ndarray, step: int) -> np.ndarray:

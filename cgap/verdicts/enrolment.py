@@ -1,93 +1,86 @@
-"""From references and grouped photos to a catalogue."""
+"""From references and clustered photos to a gallery."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
-from cgap.defaults import FALSE_MATCH_RATE
-from cgap.grouping.audit import enrol_cameras, without_disputed
-from cgap.grouping.echoes import own_echo_share
-from cgap.grouping.fingerprint import Fingerprint
-from cgap.grouping.lens_settings import find_families, with_family_names
-from cgap.grouping.linking import MOST_GROUPS, MOST_UNLINKED, Linker
-from cgap.grouping.thresholds import Thresholds
+from cgap.clustering.audit import confirmed_references, enrol_cameras, without_disputed
+from cgap.clustering.clusters import Clustering
+from cgap.index.proposals import same_grid, screen
+from cgap.matching.comparison import compare
+from cgap.matching.decision import ARTEFACTS, Reason, decide
+from cgap.matching.echoes import presumed_echoes
+from cgap.matching.fingerprint import Fingerprint, Member
+from cgap.matching.self_agreement import halves
+from cgap.matching.thresholds import Thresholds
 from cgap.residuals.photo import Photo
-from cgap.verdicts.catalogue import Catalogue, Entry, Reference
-from cgap.verdicts.leads import sensitivity
-from cgap.verdicts.scoring import Scorer
+from cgap.verdicts.closest import noise_evidence, sensitivity
+from cgap.verdicts.gallery import Entry, Gallery, Reference
 from cgap.verdicts.trace_model import TraceModel
-
-BATCH = 256
 
 Known = Sequence[tuple[str, Photo]]
 
 
-def case_thresholds(
-    photos: int, cameras: int, false_match_rate: float = FALSE_MATCH_RATE
-) -> Thresholds:
-    return Thresholds.for_case(
-        photos,
-        cameras,
-        partners=MOST_UNLINKED + MOST_GROUPS,
-        false_match_rate=false_match_rate,
-    )
-
-
-def group_photos(photos: Iterable[Photo], linker: Linker) -> None:
-    """Stream photos through a linker."""
-    singles = (Fingerprint.of(photo) for photo in photos if photo.code)
-    while batch := list(islice(singles, BATCH)):
-        linker.add(batch)
-    linker.link_faint()
-
-
-def start_linker(known: Known, thresholds: Thresholds) -> Linker:
-    """A linker in which the references have met each other, but nothing else."""
-    linker = Linker(thresholds.link)
-    linker.add([Fingerprint.of(photo, camera) for camera, photo in known if photo.code])
-    return linker
-
-
-def build_catalogue(linker: Linker, known: Known, thresholds: Thresholds) -> Catalogue:
-    """Name the groups of a linker that has seen the references and the pool."""
-    linker.link_references(thresholds.false_match_rate / 2)
-    confirmed = {
-        (member.camera, member.path)
-        for held in linker.fingerprints
-        for member in held.references
-        if member.resized or sum(other.camera == member.camera for other in held.counted) > 1
-    }
-    enrol_cameras(linker)
-    references = _audit_results(known, linker.fingerprints, confirmed)
-    groups = [held for held in linker.fingerprints if held.references or held.size > 1]
-    families = find_families(groups, linker.threshold)
-    # Each fingerprint, and what stands for its sensor if that has no name.
-    sensors = {
-        without_disputed(with_family_names(group, families[group])): next(iter(families[group]))
-        for group in groups
-    }
-    fingerprints = sorted(
-        sensors, key=lambda f: (not f.cameras, f.cameras, -f.size, min(m.path for m in f.members))
-    )
+def build_gallery(clustering: Clustering, known: Known, thresholds: Thresholds) -> Gallery:
+    """Name the groups of a clustering that has seen the references and the pool."""
+    clustering.link_lens_settings()
+    clustering.part_provisional_pairs()
+    clustering.link_references(thresholds.false_match_rate / 2)
+    clustering.part_provisional_pairs()
+    enrol_cameras(clustering)
+    clustering.link_faint()
+    clustering.part_provisional_pairs()
+    groups = [held for held in clustering.fingerprints if held.references or len(held.counted) > 1]
+    confirmed = {member for group in groups for member in confirmed_references(group)}
+    references = _audit_results(known, groups, confirmed)
+    fingerprints = sorted((_settled(group, confirmed) for group in groups), key=_order)
     cameras = tuple(sorted({m.camera for f in fingerprints for m in f.references}))
     entries = []
     numbers: dict[object, int] = {}
     for fingerprint in fingerprints:
-        # Resized references and other lens settings are entries of their own, in the same group.
-        number = numbers.setdefault(fingerprint.cameras or sensors[fingerprint], len(numbers) + 1)
-        facts = sensitivity(fingerprint), own_echo_share(fingerprint)
+        # References of sizes that cannot be laid on each other are entries of one group.
+        number = numbers.setdefault(fingerprint.cameras or fingerprint, len(numbers) + 1)
+        facts = sensitivity(fingerprint), _caution(fingerprint, thresholds.match)
         entries.append(Entry(f"g{number}", fingerprint, *facts, np.zeros(len(cameras), np.float32)))
-        fingerprint.knowing_signs(fingerprint.signs).release()
     if not cameras:
-        return Catalogue(cameras, entries, references, thresholds, None)
-    catalogue = Catalogue(cameras, entries, references, thresholds, _fit_traces(cameras, entries))
-    return replace(catalogue, entries=[_with_leads(entry, catalogue) for entry in entries])
+        return Gallery(cameras, entries, references, thresholds, None)
+    gallery = Gallery(cameras, entries, references, thresholds, _fit_traces(cameras, entries))
+    return replace(gallery, entries=[_with_leads(entry, gallery) for entry in entries])
+
+
+def _order(fingerprint: Fingerprint) -> tuple[object, ...]:
+    first = min(member.path for member in fingerprint.members)
+    named = not fingerprint.references, not fingerprint.cameras, fingerprint.cameras
+    return *named, -fingerprint.size, first
+
+
+def _settled(group: Fingerprint, confirmed: set[Member]) -> Fingerprint:
+    """References that confirm each other no longer rest on their label."""
+    if group.pooled and all(m in confirmed for m in group.references if m.counted):
+        group = replace(group, pooled=False)
+    return without_disputed(group)
+
+
+def _caution(fingerprint: Fingerprint, threshold: float) -> str:
+    """What one half of a known camera's photos shares with the other, if not clear sensor noise."""
+    members = fingerprint.counted
+    if not fingerprint.cameras:
+        return ""
+    frames = [member.residual.frame for member in members]
+    if halves(fingerprint).echoes or presumed_echoes(fingerprint.frame, frames):
+        return Reason.ECHOES
+    if len(members) < 2:
+        return ""
+    found = compare(*(fingerprint.only(members[n:8:2]) for n in (0, 1)), seek_echoes=False)
+    verdict, reason = decide(found, threshold)
+    if reason in ARTEFACTS:
+        return reason
+    return Reason.LOW_POWER if verdict == "no_match" else ""
 
 
 def _audit_results(
-    known: Known, fingerprints: Sequence[Fingerprint], confirmed: set[tuple[str, str]]
+    known: Known, fingerprints: Sequence[Fingerprint], confirmed: set[Member]
 ) -> list[Reference]:
     members = {(m.camera, m.path): m for held in fingerprints for m in held.references}
     results = []
@@ -99,36 +92,35 @@ def _audit_results(
             status, reason = "disputed", f"it disagrees with other references of {camera}"
         elif not member.counted:
             status, reason = "repeat", "it repeats the picture of another reference"
-        elif (camera, photo.path) in confirmed:
+        elif member in confirmed:
             status, reason = "confirmed", ""
         else:
             status, reason = "unconfirmed", "no other reference confirms or contradicts it"
+        reason = "; ".join(filter(None, (reason, photo.note)))
         facts = photo.exif_model, photo.width, photo.height
         results.append(Reference(camera, photo.path, photo.sha256, status, reason, *facts))
     return results
 
 
-def _traces(fingerprint: Fingerprint) -> np.ndarray:
-    return np.stack([member.traces for member in fingerprint.members])
+def _traces(fingerprint: Fingerprint) -> list[np.ndarray]:
+    return [member.traces for member in fingerprint.members if member.traces is not None]
 
 
 def _fit_traces(cameras: Sequence[str], entries: Sequence[Entry]) -> TraceModel:
     labelled = [
-        np.concatenate(
-            [_traces(entry.fingerprint) for entry in entries if camera in entry.claimants]
-        )
+        np.array([t for e in entries if camera in e.claimants for t in _traces(e.fingerprint)])
         for camera in cameras
     ]
-    unknown = [_traces(entry.fingerprint) for entry in entries if not entry.claimants]
-    return TraceModel.fit(labelled, unknown[:128])
+    unknown = (_traces(entry.fingerprint) for entry in entries if not entry.claimants)
+    return TraceModel.fit(labelled, [np.array(traces) for traces in unknown if traces][:128])
 
 
-def _with_leads(entry: Entry, catalogue: Catalogue) -> Entry:
+def _with_leads(entry: Entry, gallery: Gallery) -> Entry:
     """An unknown group's photos have one answer, and together they say more than each alone."""
-    if entry.claimants or catalogue.trace_model is None:
+    traces = _traces(entry.fingerprint)
+    if entry.claimants or gallery.trace_model is None or not traces:
         return entry
-    group = entry.fingerprint
-    noise = Scorer.for_group(group, catalogue).camera_evidence()
-    group.release()
-    traces = catalogue.trace_model.log_probabilities(_traces(group)).mean(axis=0)
-    return replace(entry, leads=(traces + noise).astype(np.float32))
+    leads = gallery.trace_model.log_probabilities(np.array(traces)).mean(axis=0)
+    known = [other.fingerprint for other in gallery.known]
+    (found,) = screen([entry.fingerprint], known, same_grid, most=4)
+    return replace(entry, leads=(leads + noise_evidence(found, gallery, leads)).astype(np.float32))

@@ -1,102 +1,133 @@
-"""Fingerprints and catalogues as Arrow files, which open without copying or unpickling."""
+"""Fingerprints and galleries as Arrow files, which open without copying or unpickling."""
 
 import base64
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, fields
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from cgap.defaults import FILTER_VERSION
 from cgap.errors import CgapError
-from cgap.grouping.fingerprint import Fingerprint, Member
-from cgap.grouping.thresholds import Thresholds
-from cgap.residuals.cells import TURNS
-from cgap.residuals.code import Code
-from cgap.verdicts.catalogue import Catalogue, Entry, Reference
+from cgap.matching.fingerprint import Fingerprint, Member
+from cgap.matching.thresholds import Thresholds
+from cgap.matching.transform import Transform
+from cgap.residuals.grid import BLOCK, Frame
+from cgap.residuals.quantising import Quantised
+from cgap.residuals.residual import Residual
+from cgap.verdicts.gallery import Entry, Gallery, Reference
 from cgap.verdicts.trace_model import TraceModel
 
-MEMBER_FIELDS = [field.name for field in fields(Member) if field.name not in ("code", "traces")]
+MEMBER_FIELDS = [f.name for f in fields(Member) if f.name not in ("residual", "traces")]
+FINGERPRINT_FIELDS = [f.name for f in fields(Fingerprint) if f.name != "members"]
 SCHEMA = pa.schema([("blob", pa.large_binary())])
 
 
 def pack_fingerprints(fingerprints: Sequence[Fingerprint], header: Any = None) -> pa.Buffer:
-    """One record batch a fingerprint: its sign bits, then each member's code and traces."""
+    """One record batch a fingerprint: each member's residual and traces, then its summary."""
     layout = [
-        {
-            "size": fingerprint.size,
-            "pooled": fingerprint.pooled,
-            "members": [{n: getattr(m, n) for n in MEMBER_FIELDS} for m in fingerprint.members],
-        }
+        {name: getattr(fingerprint, name) for name in FINGERPRINT_FIELDS}
+        | {"members": [{n: getattr(m, n) for n in MEMBER_FIELDS} for m in fingerprint.members]}
         for fingerprint in fingerprints
     ]
+    metadata = {"filter": FILTER_VERSION, "layout": layout, "header": header}
+    schema = SCHEMA.with_metadata({key: json.dumps(value) for key, value in metadata.items()})
     sink = pa.BufferOutputStream()
-    schema = SCHEMA.with_metadata({"layout": json.dumps(layout), "header": json.dumps(header)})
     with pa.ipc.new_file(sink, schema) as writer:
         for fingerprint in fingerprints:
-            blobs = [fingerprint.signs.tobytes()]
+            blobs = []
             for member in fingerprint.members:
-                blobs += [member.code.to_bytes(), member.traces.tobytes()]
-            fingerprint.release()
+                traces = b"" if member.traces is None else member.traces.tobytes()
+                blobs += [member.residual.to_bytes(), traces]
+            if len(fingerprint.counted) > 1:
+                blobs += [part.tobytes() for part in fingerprint.summary]
             writer.write_batch(pa.record_batch([_binary_array(blobs)], schema=schema))
     return sink.getvalue()
 
 
+def stored_facts(data: pa.Buffer) -> tuple[int, list[dict[str, Any]], Any]:
+    """The filter's version, each fingerprint's facts and the header, from a file of any version."""
+    with _reading():
+        metadata = pa.ipc.open_file(data).schema.metadata
+        version = int(metadata.get(b"filter", 1))
+        return version, json.loads(metadata[b"layout"]), json.loads(metadata[b"header"])
+
+
 def unpack_fingerprints(data: pa.Buffer) -> tuple[list[Fingerprint], Any]:
-    try:
+    version, layout, header = stored_facts(data)
+    if version != FILTER_VERSION:
+        raise CgapError("these fingerprints come from another version of the filter")
+    with _reading():
         reader = pa.ipc.open_file(data)
-        metadata = reader.schema.metadata
-        fingerprints = []
-        for number, facts in enumerate(json.loads(metadata[b"layout"])):
-            blobs = (memoryview(blob.as_buffer()) for blob in reader.get_batch(number).column(0))
-            signs = np.frombuffer(next(blobs), np.uint8).reshape(-1, TURNS, 32)
-            members = []
-            for member in facts.pop("members"):
-                code, traces = islice(blobs, 2)
-                members.append(
-                    Member(
-                        code=Code.from_bytes(code), traces=np.frombuffer(traces, "<f2"), **member
-                    )
-                )
-            fingerprints.append(Fingerprint(tuple(members), **facts).knowing_signs(signs))
-        return fingerprints, json.loads(metadata[b"header"])
-    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
-        raise CgapError(f"the file of fingerprints is damaged: {error}") from error
+        return [_unpacked(f, reader.get_batch(n).column(0)) for n, f in enumerate(layout)], header
 
 
-def pack_catalogue(catalogue: Catalogue) -> pa.Buffer:
-    model = catalogue.trace_model
+def pack_gallery(gallery: Gallery) -> pa.Buffer:
+    model = gallery.trace_model
     header = {
-        "cameras": catalogue.cameras,
-        "references": [asdict(reference) for reference in catalogue.references],
-        "thresholds": asdict(catalogue.thresholds),
+        "cameras": gallery.cameras,
+        "references": [asdict(reference) for reference in gallery.references],
+        "thresholds": asdict(gallery.thresholds),
         "trace_model": model and [_encode(model.projection), _encode(model.offset)],
         "entries": [
-            [entry.group, entry.sensitivity, entry.echo, _encode(entry.leads)]
-            for entry in catalogue.entries
+            [entry.group, entry.sensitivity, entry.caution, _encode(entry.leads)]
+            for entry in gallery.entries
         ],
     }
-    return pack_fingerprints([entry.fingerprint for entry in catalogue.entries], header)
+    return pack_fingerprints([entry.fingerprint for entry in gallery.entries], header)
 
 
-def unpack_catalogue(data: pa.Buffer) -> Catalogue:
+def unpack_gallery(data: pa.Buffer) -> Gallery:
     fingerprints, header = unpack_fingerprints(data)
     entries = [
-        Entry(group, fingerprint, sensitivity, echo, _decode(leads))
-        for fingerprint, (group, sensitivity, echo, leads) in zip(
+        Entry(group, fingerprint, sensitivity, caution, _decode(leads))
+        for fingerprint, (group, sensitivity, caution, leads) in zip(
             fingerprints, header["entries"], strict=True
         )
     ]
     model = header["trace_model"]
-    return Catalogue(
+    return Gallery(
         tuple(header["cameras"]),
         entries,
         [Reference(**reference) for reference in header["references"]],
         Thresholds(**header["thresholds"]),
         TraceModel(*map(_decode, model)) if model else None,
+    )
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, LookupError, TypeError, ValueError) as error:
+        raise CgapError(f"the file of fingerprints is damaged: {error}") from error
+
+
+def _unpacked(facts: dict[str, Any], column: pa.Array) -> Fingerprint:
+    blobs, members = [memoryview(blob.as_buffer()) for blob in column], []
+    for number, member in enumerate(facts["members"]):
+        rotation, scale, shift = member.pop("transform")
+        residual, traces = blobs[2 * number], np.frombuffer(blobs[2 * number + 1], "<f2")
+        members.append(
+            Member(
+                Residual.from_bytes(residual),
+                traces=traces if len(traces) else None,
+                transform=Transform(rotation, tuple(scale), tuple(shift)),
+                **member,
+            )
+        )
+    frame, factors = Frame(*facts["frame"]), tuple(facts["magnifications"])
+    fingerprint = Fingerprint(frame, tuple(members), facts["size"], facts["pooled"], factors)
+    if len(blobs) == 2 * len(members):
+        return fingerprint
+    packed, scales = (np.frombuffer(blob, np.uint8) for blob in blobs[-2:])
+    rows = frame.shape[0]
+    return fingerprint.knowing(
+        Quantised(packed.reshape(rows, -1), scales.reshape(rows // BLOCK, -1))
     )
 
 

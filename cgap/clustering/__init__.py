@@ -1,0 +1,1 @@
+"""Groups of photos from one sensor, and the audit of the references."""

@@ -1,0 +1,116 @@
+"""Check the references against each other, once clustering has shown what each one links to."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from cgap.clustering.clusters import Clustering
+from cgap.clustering.membership import merge, rank
+from cgap.index.proposals import any_scale, screen
+from cgap.matching.comparison import Evidence, compare
+from cgap.matching.decision import contradicts
+from cgap.matching.fingerprint import Fingerprint, Member
+from cgap.matching.transform import TURNS, aligned
+
+# Photos of one camera are mostly stored the same way up.
+UPRIGHT_BONUS = 2.0
+# Few pairs are tried among one camera's references, so less than a match confirms one.
+CONFIRMING_SCORE = 4.0
+
+
+def enrol_cameras(clustering: Clustering) -> None:
+    """Mark disputed references, then pool each camera's others into one fingerprint."""
+    holders = [held for held in clustering.fingerprints if held.references]
+    disputed = {
+        member
+        for camera, parts in _by_camera(holders).items()
+        for part in _outvoted(camera, parts)
+        for member in part.references
+        if member.camera == camera
+    }
+    enrolled = [_mark(holder, disputed) for holder in holders]
+    for camera in _by_camera(enrolled):
+        parts = sorted(_by_camera(enrolled)[camera], key=rank, reverse=True)
+        enrolled = [held for held in enrolled if held not in parts]
+        enrolled += _pooled(parts, clustering.round)
+    clustering.exchange(holders, enrolled)
+
+
+def without_disputed(fingerprint: Fingerprint) -> Fingerprint:
+    """A camera's fingerprint rests on no disputed reference."""
+    if not fingerprint.cameras or not any(member.disputed for member in fingerprint.members):
+        return fingerprint
+    members = tuple(member for member in fingerprint.members if not member.disputed)
+    if not any(member.counted for member in members):
+        members = (replace(members[0], counted=True), *members[1:])
+    return replace(fingerprint, members=members)
+
+
+def confirmed_references(fingerprint: Fingerprint) -> set[Member]:
+    """Those that share sensor noise with another reference of their camera."""
+    counts = [member.camera for member in fingerprint.counted]
+    several = [m for m in fingerprint.references if m.counted and counts.count(m.camera) > 1]
+    if fingerprint.pooled:
+        alone = (fingerprint.only([member]) for member in several)
+        found = (compare(one, fingerprint, seek_echoes=False) for one in alone)
+        several = [m for m, one in zip(several, found, strict=True) if one.score > CONFIRMING_SCORE]
+    return set(several) if len(several) > 1 else set()
+
+
+def _by_camera(holders: Sequence[Fingerprint]) -> dict[str, list[Fingerprint]]:
+    parts = defaultdict(list)
+    for holder in holders:
+        for camera in holder.cameras:
+            parts[camera].append(holder)
+    return dict(sorted(parts.items()))
+
+
+def _outvoted(camera: str, parts: Sequence[Fingerprint]) -> list[Fingerprint]:
+    """Those whose references have no majority over the ones that contradict them."""
+    votes = np.maximum([sum(m.camera == camera for m in part.counted) for part in parts], 1)
+    opposed = np.zeros((len(parts), len(parts)), bool)
+    for a, b in combinations(range(len(parts)), 2):
+        if len(parts[a].counted) + len(parts[b].counted) > 2:
+            found = _best_fit(*sorted((parts[a], parts[b]), key=rank))
+            if found and found.is_measured and contradicts(found.score, found.predicted):
+                opposed[a, b] = opposed[b, a] = True
+    # Parts that cannot be checked against each other side together against a common opponent.
+    allied = (opposed @ opposed) & ~opposed
+    lost = opposed.any(axis=1) & (allied @ votes <= opposed @ votes)
+    return [part for part, has_lost in zip(parts, lost, strict=True) if has_lost]
+
+
+def _pooled(parts: Sequence[Fingerprint], round: int) -> list[Fingerprint]:
+    """One fingerprint, unless some are of sizes that cannot be laid on each other."""
+    wholes: list[Fingerprint] = []
+    for part in parts:
+        for place, whole in enumerate(wholes):
+            found = _best_fit(part, whole)
+            shown = found and (found.score > CONFIRMING_SCORE or found.near_duplicates)
+            if found and (shown or aligned(part.frame, whole.frame)):
+                wholes[place] = replace(merge(part, whole, found, round), pooled=True)
+                break
+        else:
+            wholes.append(part)
+    return wholes
+
+
+def _best_fit(first: Fingerprint, second: Fingerprint) -> Evidence | None:
+    (found,) = screen([first], [second], any_scale, most=4 * TURNS)
+    if not found.queries:
+        return None
+    turns = (side.references[0].transform.rotation for side in (second, first))
+    upright = np.subtract(*turns) % TURNS
+    bonus = [UPRIGHT_BONUS * (query.transform.rotation == upright) for query in found.queries]
+    best = found.queries[int(np.argmax(found.scores + bonus))]
+    return compare(first, second, best.transform, seek_echoes=False)
+
+
+def _mark(holder: Fingerprint, disputed: set[Member]) -> Fingerprint:
+    if disputed.isdisjoint(holder.members):
+        return holder
+    members = tuple(replace(m, disputed=True) if m in disputed else m for m in holder.members)
+    return replace(holder, members=members)

@@ -1,0 +1,180 @@
+"""Propose the fingerprints, and the transforms, that a residual is worth comparing with.
+
+The index is never adapted. Each way in which a photo may lie in a fingerprint is one more query,
+laid on the photo's own grid.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cgap.caching import BoundedCache
+from cgap.compiled import kernel
+from cgap.index.search import rough_scores
+from cgap.matching.fingerprint import Fingerprint
+from cgap.matching.transform import Transform, Warp, aligned, centred
+from cgap.residuals.grid import BLOCK, Frame, turned
+from cgap.residuals.quantising import UNIT_LEVEL, Levels
+
+# Sign bits on both sides keep about this much of a score.
+ROUGH_SHARE = 0.55
+SEEKER_BYTES = 128 << 20
+
+_levels, _signs = BoundedCache(256 << 20), BoundedCache(384 << 20)
+
+Transforms = Callable[[Frame, Fingerprint], Sequence[Transform]]
+
+
+def same_grid(frame: Frame, partner: Fingerprint) -> Sequence[Transform]:
+    plain = aligned(frame, partner.frame)
+    return [one.magnified(factor) for factor in partner.magnifications for one in plain]
+
+
+def same_scale(frame: Frame, partner: Fingerprint) -> Sequence[Transform]:
+    return [*centred(frame, partner.frame, False), *_at_lens_settings(frame, partner)]
+
+
+def any_scale(frame: Frame, partner: Fingerprint) -> Sequence[Transform]:
+    return [*centred(frame, partner.frame, True), *_at_lens_settings(frame, partner)]
+
+
+class Query(NamedTuple):
+    place: int  # of its fingerprint
+    fingerprint: Fingerprint
+    transform: Transform
+    warp: Warp  # from the fingerprint's grid to the seekers'
+
+    def levels(self) -> Levels:
+        summary = self.fingerprint.summary
+        return _levels.get((self.fingerprint.key, self.warp), lambda: self._laid(summary.levels()))
+
+    def signs(self) -> np.ndarray:
+        key = self.fingerprint.key, self.warp
+        return _signs.get(key, lambda: np.packbits(self.levels().levels > 0))
+
+    def _laid(self, own: Levels) -> Levels:
+        rotation, down, across = self.warp
+        deviations = turned(own.deviations, -rotation)
+        fills = np.multiply(deviations.shape, BLOCK).tolist() == [down.length, across.length]
+        if fills and self.warp.is_a_cut and round(down.start) == round(across.start) == 0:
+            return Levels(turned(own.levels, -rotation), deviations)
+        return Levels.of(self.warp.values(own.values()))
+
+
+class Screening(NamedTuple):
+    """One seeker's scores. Those that are not exact are rough ones, from the sign bits."""
+
+    seeker: Fingerprint
+    queries: Sequence[Query]
+    scores: np.ndarray
+    is_exact: np.ndarray
+
+    def above(self, score: float) -> list[tuple[Query, float]]:
+        numbers = np.flatnonzero(self.is_exact & (self.scores > score)).tolist()
+        return [(self.queries[number], float(self.scores[number])) for number in numbers]
+
+    def rescore(self, numbers: Sequence[int]) -> None:
+        for number in numbers:
+            if not self.is_exact[number]:
+                levels = _itself(self.seeker).levels(), self.queries[number].levels()
+                self.scores[number], self.is_exact[number] = exact_score(*levels), True
+
+
+def screen(
+    seekers: Sequence[Fingerprint],
+    partners: Sequence[Fingerprint],
+    transforms: Transforms,
+    *,
+    most: int,
+    least: float = -np.inf,
+) -> list[Screening]:
+    """For each seeker, its `most` best rough scores above `least` are made exact."""
+    found: dict[int, Screening] = {}
+    for numbers, queries in _by_frame(seekers, partners, transforms):
+        size = max(SEEKER_BYTES // int(np.prod(seekers[numbers[0]].frame.shape)), 1)
+        for start in range(0, len(numbers), size):
+            batch = [seekers[number] for number in numbers[start : start + size]]
+            found |= zip(numbers[start:], _screened(batch, queries, most, least), strict=False)
+    return [found[number] for number in range(len(seekers))]
+
+
+def exact_score(first: Levels, second: Levels) -> float:
+    """The correlation in standard deviations, before any rule is applied."""
+    product, variance = exact_product(first, second)
+    return product / variance**0.5
+
+
+def exact_product(first: Levels, second: Levels) -> tuple[float, float]:
+    """And its variance for two sensors."""
+    return _product(first.levels, second.levels, first.deviations * second.deviations)
+
+
+def _by_frame(
+    seekers: Sequence[Fingerprint], partners: Sequence[Fingerprint], transforms: Transforms
+) -> Iterator[tuple[list[int], list[Query]]]:
+    frames = defaultdict(list)
+    for number, seeker in enumerate(seekers):
+        frames[seeker.frame].append(number)
+    for frame, numbers in frames.items():
+        yield (
+            numbers,
+            [
+                Query(place, partner, transform, transform.inverse().warp(partner.frame, frame))
+                for place, partner in enumerate(partners)
+                for transform in transforms(frame, partner)
+            ],
+        )
+
+
+def _screened(
+    seekers: Sequence[Fingerprint], queries: Sequence[Query], most: int, least: float
+) -> list[Screening]:
+    own = [_itself(seeker) for seeker in seekers]
+    scores = rough_scores([one.signs() for one in own], [query.signs() for query in queries])
+    columns = defaultdict(list)
+    for column, query in enumerate(queries):
+        columns[query.fingerprint].append(column)
+    for row, seeker in zip(scores, seekers, strict=True):
+        row[columns.get(seeker, [])] = -np.inf
+    is_exact = np.zeros(scores.shape, bool)
+    np.put_along_axis(is_exact, np.argsort(-scores, kind="stable")[:, :most], True, axis=1)
+    is_exact &= scores > least
+    levels = {row: own[row].levels() for row in np.flatnonzero(is_exact.any(axis=1)).tolist()}
+    # One query at a time, so that it is laid out once and stays in the CPU's cache.
+    for column in np.flatnonzero(is_exact.any(axis=0)).tolist():
+        query = queries[column].levels()
+        for row in np.flatnonzero(is_exact[:, column]).tolist():
+            scores[row, column] = exact_score(levels[row], query)
+    return [
+        Screening(one, queries, *rows) for one, *rows in zip(seekers, scores, is_exact, strict=True)
+    ]
+
+
+def _itself(seeker: Fingerprint) -> Query:
+    return Query(0, seeker, Transform(), Transform().warp(seeker.frame, seeker.frame))
+
+
+def _at_lens_settings(frame: Frame, partner: Fingerprint) -> list[Transform]:
+    plain = aligned(frame, partner.frame)
+    return [one.magnified(factor) for factor in partner.magnifications[1:] for one in plain]
+
+
+@kernel
+def _product(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    line = np.empty(first.shape[1], np.int32)
+    total, variance = 0.0, 1e-30
+    for band in range(len(weights)):
+        line[:] = 0
+        for y in range(band * BLOCK, (band + 1) * BLOCK, 2):
+            a, b, c, d = first[y], second[y], first[y + 1], second[y + 1]
+            for x in range(len(line)):
+                line[x] += np.int16(a[x] * b[x]) + np.int16(c[x] * d[x])
+        for block in range(weights.shape[1]):
+            run = np.int32(0)
+            for x in range(BLOCK):
+                run += line[BLOCK * block + x]
+            total += weights[band, block] * run
+            variance += weights[band, block] ** 2
+    return total / UNIT_LEVEL**2, variance * BLOCK**2

@@ -1,0 +1,1 @@
+"""Fingerprints, the one comparison of a residual with them, and the one decision on it."""

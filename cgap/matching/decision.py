@@ -1,0 +1,126 @@
+"""Turn evidence into a verdict: the one place where a match is decided."""
+
+from enum import StrEnum
+from math import hypot
+from typing import NamedTuple
+
+import numpy as np
+
+from cgap.matching import fitted
+from cgap.matching.comparison import Blocks, Evidence
+from cgap.matching.support import assess_support
+from cgap.matching.thresholds import raised
+
+# Two bodies of one model share up to about this much of their pattern.
+SAME_MODEL_SHARE = 0.15
+# In standard deviations: how far a match must stand above a second body, or above an artefact...
+ABOVE_NON_UNIQUE = 4.25
+# ...and how far a score must fall short of a true photo's to contradict it.
+SHORTFALL = 4.5
+PART_SHORTFALL = 2.5
+MOST_SHARED_DETAIL = 4.0
+LEAST_SPREAD = 0.8
+
+
+class Reason(StrEnum):
+    """The `reason_code` of a result."""
+
+    MATCH = "match"
+    PARTIAL_MATCH = "partial_match"
+    COPY = "copy"
+    ABSENT = "absent"
+    LOW_POWER = "low_power"
+    SAME_PICTURE = "same_picture"
+    SHARED_CONTENT = "shared_content"
+    PARTIAL = "partial"
+    PATCHY = "patchy"
+    ECHOES = "echoes"
+    HIGH_BAND_ONLY = "high_band_only"
+    BLURRED_ONLY = "blurred_only"
+    TOO_FAINT = "too_faint"
+    UNMEASURED = "unmeasured"
+    # These concern a case's cameras together, or the file, and `decide` gives none of them.
+    OTHER_BODY = "other_body"
+    SEVERAL_CAMERAS = "several_cameras"
+    SEVERAL_NAMES = "several_names"
+    DISPUTED_REFERENCE = "disputed_reference"
+    REFERENCES_DISAGREE = "references_disagree"
+    NOT_COMPARABLE = "not_comparable"
+    NO_CAMERA = "no_camera"
+    NOT_SEARCHED = "not_searched"
+    NOT_ASSESSABLE = "not_assessable"
+    UNREADABLE = "unreadable"
+
+
+ARTEFACTS = frozenset({Reason.ECHOES, Reason.HIGH_BAND_ONLY, Reason.BLURRED_ONLY})
+
+
+class Decision(NamedTuple):
+    verdict: str  # "match", "inconclusive" or "no_match"
+    reason: Reason
+
+    @property
+    def is_match(self) -> bool:
+        return self.verdict == "match"
+
+
+def decide(evidence: Evidence, threshold: float) -> Decision:
+    """`threshold` is in standard deviations, for one transform."""
+    threshold = raised(threshold, evidence.tries)
+    if evidence.score >= threshold:
+        doubt = _doubt(evidence, threshold)
+        if not doubt:
+            is_partial = assess_support(evidence).is_partial
+            return Decision("match", Reason.PARTIAL_MATCH if is_partial else Reason.MATCH)
+        if doubt not in (Reason.TOO_FAINT, Reason.PATCHY) or not _has_part(evidence, threshold):
+            return Decision("inconclusive", doubt)
+    if _has_part(evidence, threshold):
+        return Decision("inconclusive", Reason.PARTIAL)
+    if evidence.near_duplicates:
+        return Decision("inconclusive", Reason.SAME_PICTURE)
+    if evidence.shares_content or _rests_on_content(evidence):
+        return Decision("inconclusive", Reason.SHARED_CONTENT)
+    has_power = evidence.is_measured and fitted.USUAL_SHARE * evidence.predicted >= threshold
+    return Decision("no_match", Reason.ABSENT if has_power else Reason.LOW_POWER)
+
+
+def contradicts(score: np.ndarray | float, predicted: np.ndarray | float) -> np.ndarray:
+    """Whether a score is too low for one sensor."""
+    usual = fitted.USUAL_SHARE * np.asarray(predicted)
+    return (score < fitted.LEAST_SHARE * usual) & (usual - score > SHORTFALL)
+
+
+def _doubt(evidence: Evidence, threshold: float) -> Reason | None:
+    """Why a score above the threshold need not come from one sensor."""
+    assert evidence.blocks and evidence.low_band
+    score = evidence.score
+    if _rests_on_content(evidence):
+        return Reason.SHARED_CONTENT
+    if any(score - max(a, 0) < ABOVE_NON_UNIQUE * hypot(1, d) for a, d in evidence.artefacts):
+        return Reason.ECHOES
+    if _lacks(evidence, evidence.low_band, True, fitted.LOW_BAND_SHARE):
+        return Reason.HIGH_BAND_ONLY
+    if _lacks(evidence, evidence.blocks, evidence.detailed, fitted.DETAIL_SHARE):
+        return Reason.BLURRED_ONLY
+    margin = score - SAME_MODEL_SHARE * evidence.predicted
+    if evidence.share < fitted.LEAST_SHARE or margin < ABOVE_NON_UNIQUE:
+        return Reason.TOO_FAINT if evidence.is_measured else Reason.UNMEASURED
+    # A fingerprint covers the frame; what only some parts show is something in the picture.
+    return Reason.PATCHY if evidence.spread_score < LEAST_SPREAD * threshold else None
+
+
+def _lacks(evidence: Evidence, part: Blocks, where: np.ndarray | bool, least: float) -> bool:
+    """Whether a part clearly holds less than a sensor's would, given the whole."""
+    observed, predicted = part.total(where)
+    return observed + PART_SHORTFALL < least * predicted * evidence.share
+
+
+def _rests_on_content(evidence: Evidence) -> bool:
+    return evidence.shared_detail > max(MOST_SHARED_DETAIL, evidence.score / 2)
+
+
+def _has_part(evidence: Evidence, threshold: float) -> bool:
+    if not evidence.blocks or _rests_on_content(evidence):
+        return False
+    support = assess_support(evidence)
+    return support.is_partial and support.best_part > threshold

@@ -1,0 +1,153 @@
+"""A fingerprint is the sum of its members' residuals; a single photo is the smallest one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from cgap.caching import BoundedCache, cached
+from cgap.matching.near_duplicates import Signature
+from cgap.matching.sums import Sums
+from cgap.matching.transform import Transform
+from cgap.residuals.grid import Frame
+from cgap.residuals.photo import Photo
+from cgap.residuals.quantising import Quantised
+from cgap.residuals.residual import FINE_BITS, Residual
+
+# Further photos add little to a fingerprint. They are judged against it like any other.
+MOST_MEMBERS = 64
+
+# Sums take 16 times the memory of a stored residual, so they are rebuilt on demand.
+_sums = BoundedCache(640 << 20)
+_signatures = BoundedCache(128 << 20)
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    residual: Residual
+    path: str = ""
+    sha256: str = ""
+    traces: np.ndarray | None = None
+    camera: str = ""  # set for references
+    transform: Transform = field(default_factory=Transform)  # from the fingerprint's frame
+    round: int = 0  # of clustering, in which it joined
+    counted: bool = True  # False for a reference that is a near-duplicate of another member
+    disputed: bool = False
+    provisional: bool = False  # linked to one other photo, with no measure of their camera
+
+    @property
+    def turn(self) -> int:
+        """Quarter turns anticlockwise from the fingerprint's frame to the photo as stored."""
+        return (self.transform.rotation + self.residual.turn) % 4
+
+    def role(self, in_known_camera: bool) -> str:
+        if self.camera:
+            repeated = "reference" if self.counted else "repeated reference"
+            return "disputed reference" if self.disputed else repeated
+        return "pseudo-label" if in_known_camera else "member"
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprint:
+    frame: Frame
+    members: tuple[Member, ...]
+    size: int = 1  # photos linked, counting near-duplicates and those beyond the cap
+    pooled: bool = False  # holds references on their label alone, without a link between them
+    magnifications: tuple[float, ...] = (1.0,)  # at which its lens settings show the pattern
+
+    @classmethod
+    def of(cls, photo: Photo | Residual, camera: str = "") -> Self:
+        if isinstance(photo, Residual):
+            return cls(photo.frame, (Member(photo, camera=camera),))
+        assert photo.residual
+        member = Member(photo.residual, photo.path, photo.sha256, photo.traces, camera)
+        return cls(photo.residual.frame, (member,))
+
+    @cached
+    def counted(self) -> tuple[Member, ...]:
+        return tuple(member for member in self.members if member.counted)
+
+    @cached
+    def references(self) -> tuple[Member, ...]:
+        return tuple(member for member in self.members if member.camera)
+
+    @cached
+    def cameras(self) -> tuple[str, ...]:
+        """The names of its undisputed references."""
+        return tuple(sorted({member.camera for member in self.references if not member.disputed}))
+
+    @cached
+    def key(self) -> tuple[object, ...]:
+        """Equal for fingerprints with equal sums."""
+        return self.frame, *((member.residual, member.transform) for member in self.counted)
+
+    @property
+    def sums(self) -> Sums:
+        return _sums.get(self.key, self._added_up)
+
+    @cached
+    def summary(self) -> Quantised:
+        """Its summed residual, as the index searches it."""
+        first, *others = self.counted
+        if not others and (first.transform, first.residual.frame) == (Transform(), self.frame):
+            return first.residual.quantised
+        return Quantised.of(self.sums.values, FINE_BITS)
+
+    def knowing(self, summary: Quantised) -> Self:
+        """Take a stored summary, so that a search needs no sums."""
+        self.__dict__["summary"] = summary
+        return self
+
+    def signature(self, member: Member) -> Signature:
+        key = self.frame, member.residual, member.transform
+        warp = member.transform.warp(member.residual.frame, self.frame)
+        return _signatures.get(
+            key, lambda: Signature.of(member.residual, warp, self.only([member]).sums.values)
+        )
+
+    def moved(self, transform: Transform, frame: Frame) -> "Fingerprint":
+        """In a frame in which its own lies as `transform` says."""
+        if (transform, frame) == (Transform(), self.frame):
+            return self
+        members = tuple(replace(m, transform=m.transform.then(transform)) for m in self.members)
+        return replace(self, frame=frame, members=members)
+
+    def only(self, members: Iterable[Member]) -> "Fingerprint":
+        """Each of these counts."""
+        counting = tuple(m if m.counted else replace(m, counted=True) for m in members)
+        return Fingerprint(self.frame, counting, len(counting))
+
+    def without(self, dropped: Iterable[Member]) -> "Fingerprint":
+        gone = set(dropped)
+        return self._derived(tuple(m for m in self.members if m not in gone), self.size)
+
+    def joined(self, added: Iterable[Member], size: int) -> "Fingerprint":
+        """With further members, already in this frame, which stand for `size` photos."""
+        members = list(self.members)
+        for member in added:
+            if member.camera or len(members) < MOST_MEMBERS:
+                members.append(member)
+        return self._derived(tuple(members), self.size + size)
+
+    def _derived(self, members: tuple[Member, ...], size: int) -> "Fingerprint":
+        """Its sums come from these where that is less work."""
+        result = replace(self, members=members, size=size)
+        if result.key == self.key and "summary" in self.__dict__:
+            return result.knowing(self.summary)
+        added = [m for m in result.counted if m not in self.counted]
+        removed = [m for m in self.counted if m not in result.counted]
+        if 0 < len(added) + len(removed) < len(result.counted) and self.key in _sums:
+            parts = ([self.only([m]).sums for m in some] for some in (added, removed))
+            _sums.get(result.key, lambda: self.sums.plus(*parts))
+        return result
+
+    def _added_up(self) -> Sums:
+        first, *others = self.counted
+        if not others:
+            return Sums.of(first.residual, first.transform.warp(first.residual.frame, self.frame))
+        total = self.only([first]).sums.plus([self.only(others[:1]).sums])
+        for member in others[1:]:
+            for part, more in zip(total, self.only([member]).sums, strict=True):
+                part += more
+        return total

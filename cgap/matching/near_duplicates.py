@@ -1,0 +1,75 @@
+"""Notice photos that repeat one picture: copies, bursts and tripod shots.
+
+Their residuals correlate through the scene, whatever camera took them, so they are one piece of
+evidence and never evidence for each other.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cgap.matching.sums import Sums, block_products
+from cgap.matching.transform import Warp
+from cgap.residuals.grid import BLOCK
+from cgap.residuals.residual import Residual
+
+SAMPLED_ROWS = 12
+# Correlations. Either of the first two makes a pair worth a closer look.
+SIMILAR_LAYOUT, SIMILAR_NOISE = 0.3, 0.3
+SAME_LAYOUT, SAME_SKETCH, SAME_NOISE, COPY_NOISE = 0.75, 0.3, 0.5, 0.8
+# Shared detail must cover this share of the detailed blocks, or it is a stamp or a printed form.
+SAME_SKETCH_SHARE = 0.5
+FEWEST_VISIBLE = 16
+
+
+class Signature(NamedTuple):
+    """Two short unit vectors, whose products pick the pairs to look at."""
+
+    layout: np.ndarray
+    noise: np.ndarray
+
+    @classmethod
+    def of(cls, residual: Residual, warp: Warp, values: np.ndarray) -> "Signature":
+        layout = warp.map(residual.layout(), BLOCK).astype(np.float32)
+        parts = layout.ravel(), values[:: len(values) // SAMPLED_ROWS].ravel()
+        return cls(*(part / (np.linalg.norm(part) + np.float32(1e-20)) for part in parts))
+
+    @property
+    def nbytes(self) -> int:
+        return self.layout.nbytes + self.noise.nbytes
+
+
+class Likeness(NamedTuple):
+    is_same_picture: bool = False
+    is_copy: bool = False  # the noise repeats too, so both come from one exposure
+
+
+def worth_a_look(first: list[Signature], second: list[Signature]) -> list[tuple[int, int, float]]:
+    """Their places, and the correlation of their layouts where both have one."""
+    layouts, noises = (np.array([[b[n] @ a[n] for b in second] for a in first]) for n in (0, 1))
+    areas = (np.array([np.count_nonzero(one.layout) for one in side]) for side in (first, second))
+    ratios = np.divide.outer(*(area + 1e-9 for area in areas))
+    inside = np.sqrt(np.maximum(ratios, 1 / ratios))
+    pairs = np.argwhere((layouts * inside > SIMILAR_LAYOUT) | (noises * inside > SIMILAR_NOISE))
+    return [(a, b, float((layouts * inside)[a, b])) for a, b in pairs.tolist()]
+
+
+def likeness(first: Sums, second: Sums, layout: float) -> Likeness:
+    """Of two single residuals in one frame."""
+    energy = np.sqrt(first.value_squares * second.value_squares)
+    common = energy > 0
+    if not common.any():
+        return Likeness()
+    # Where the signal is strongest, noise outweighs the scene most.
+    signal = first.signal * second.signal
+    quiet = common & (signal >= np.quantile(signal[common], 0.75))
+    noise = block_products(first.values, second.values)[quiet].sum() / energy[quiet].sum()
+    agreement = block_products(first.sketch, second.sketch, 4)[common]
+    visible = np.sqrt(first.sketch_squares * second.sketch_squares)[common]
+    totals = (sums.sketch_squares[common].sum() for sums in (first, second))
+    sketch = agreement.sum() / max(np.sqrt(np.prod(list(totals))), FEWEST_VISIBLE)
+    covered = visible[agreement > SAME_SKETCH * visible].sum() / max(visible.sum(), 1)
+    same_detail = sketch > SAME_SKETCH and covered > SAME_SKETCH_SHARE and layout > 0.5
+    return Likeness(
+        bool(noise > SAME_NOISE or layout > SAME_LAYOUT or same_detail), bool(noise > COPY_NOISE)
+    )

@@ -1,0 +1,52 @@
+"""The correlation predictor (Chen et al., 2008): what two photos of one sensor should share.
+
+In a block, that is the camera's strength times each photo's signal. The signal follows from the
+photo's brightness and texture, and the strength from what a camera's own photos share.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cgap.matching import fitted
+from cgap.residuals.residual import Residual
+
+# Of a block. It only keeps strengths in the same units at any power.
+USUAL_ENERGY = 0.05
+
+
+class Strength(NamedTuple):
+    value: float = 0.0
+    deviation: float = np.inf
+
+    @classmethod
+    def measured(cls, products: float, predicted: float, variance: float) -> "Strength":
+        if predicted <= 0:
+            return cls()
+        return cls(products / predicted, float(np.sqrt(variance)) / predicted)
+
+    @property
+    def score(self) -> float:
+        """How clearly the photos behind it share anything, in standard deviations."""
+        return self.value / self.deviation
+
+    @property
+    def upper(self) -> float:
+        """It leans high, which errs against a match. With no measure, it is a strong camera's."""
+        return min(max(self.value, 0) + self.deviation, max(self.value, fitted.STRONG_CAMERA))
+
+
+def predicted_signal(residual: Residual) -> np.ndarray:
+    """For each block."""
+    return USUAL_ENERGY * (residual.energy() / np.float32(USUAL_ENERGY)) ** fitted.ENERGY_POWER
+
+
+def pair_strength(*strengths: Strength) -> float:
+    """For two fingerprints, of which either or both may have a measure."""
+    weights = [
+        min(max(strength.score, 1), 5) for strength in strengths if strength.deviation < np.inf
+    ]
+    uppers = [strength.upper for strength in strengths if strength.deviation < np.inf]
+    return (
+        float(np.exp(np.average(np.log(uppers), weights=weights))) if uppers else Strength().upper
+    )

@@ -1,0 +1,59 @@
+"""What the members of one fingerprint share among themselves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cgap.caching import BoundedCache
+from cgap.matching.echoes import CrossCorrelation, Echoes
+from cgap.matching.fingerprint import Fingerprint
+from cgap.matching.predictor import Strength
+from cgap.matching.shared_content import BlockMaps, find_shared_content
+from cgap.matching.sums import Sums, sketch_products
+from cgap.residuals.grid import BLOCK
+
+MOST_IN_HALVES = 16
+
+_halves = BoundedCache(1 << 20)
+
+
+class Halves(NamedTuple):
+    """One half of the members against the other."""
+
+    score: float = 0.0
+    echoes: tuple[Echoes, ...] = ()
+    nbytes: int = 256
+
+
+def own_strength(sums: Sums, energy: np.ndarray, count: int) -> tuple[Strength, np.ndarray]:
+    """And the blocks in which its `count` members share content. `energy` is the sum's."""
+    if count < 2:
+        return Strength(), np.zeros(energy.shape, bool)
+    # Exact for members that are alike, and otherwise too high, which is the safe side.
+    pairs = np.float32((count - 1) / count / 2)
+    maps = BlockMaps(
+        (energy - sums.value_squares) / 2,
+        np.maximum(sums.signal**2 - sums.signal_squares, 0) * np.float32(BLOCK**2 / 2),
+        sums.value_squares**2 * (pairs / BLOCK**2),
+        (sketch_products(sums.sketch, sums.sketch) - sums.sketch_squares) / 2,
+        sums.sketch_squares**2 * (pairs / 16),
+    )
+    shared = find_shared_content(maps)
+    mask = shared.mask & shared.is_certain
+    return Strength.measured(*(float(grid[~mask].sum()) for grid in maps[:3])), mask
+
+
+def halves(fingerprint: Fingerprint) -> Halves:
+    """Of its first members only, so that the answer lasts while the fingerprint grows."""
+    members = fingerprint.counted
+    if len(members) < 2:
+        return Halves()
+    first = fingerprint.only(members[: min(1 << len(members).bit_length() - 1, MOST_IN_HALVES)])
+
+    def correlate() -> Halves:
+        planes = (first.only(first.members[n::2]).sums.values for n in (0, 1))
+        cross = CrossCorrelation(*planes)
+        return Halves(cross.peak, tuple(cross.find_echoes(first.frame)))
+
+    # The key is only hashed: holding it would keep the residuals in memory.
+    return _halves.get(first.key, correlate)

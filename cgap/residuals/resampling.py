@@ -1,0 +1,110 @@
+"""Lanczos resampling along the two axes, in floating point.
+
+The libraries' own either round to grey levels or alias when they shrink, and both cost signal.
+"""
+
+from functools import lru_cache
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from cgap.compiled import kernel
+
+LOBES = 3
+# In source values: a misalignment that no correlation notices.
+NEGLIGIBLE = 0.1
+
+
+class Axis(NamedTuple):
+    """Value `n` of the `length` resampled ones lies at `start + n * step` in the source."""
+
+    length: int
+    start: float
+    step: float
+
+    @classmethod
+    def centred(cls, length: int, source: int, step: float, offset: float = 0.0) -> "Axis":
+        return cls(length, (source - 1) / 2 + offset - step * (length - 1) / 2, step)
+
+    @property
+    def is_a_cut(self) -> bool:
+        drift = abs(self.step - 1) * self.length
+        return drift + abs(self.start - round(self.start)) < NEGLIGIBLE
+
+    def places(self) -> np.ndarray:
+        return self.start + self.step * np.arange(self.length)
+
+    def in_blocks(self, side: int) -> "Axis":
+        """The same mapping for maps with one value for every `side` values."""
+        start = (self.start + (self.step - 1) * (side - 1) / 2) / side
+        return Axis(self.length // side, start, self.step)
+
+
+def resample(plane: np.ndarray, down: Axis, across: Axis) -> np.ndarray:
+    """Float32, and zero outside the source."""
+    if down.is_a_cut and across.is_a_cut:
+        return nearest(plane, down, across).astype(np.float32, copy=False)
+    return _resample(plane, *taps(down, plane.shape[0]), *taps(across, plane.shape[1]))
+
+
+def nearest(plane: np.ndarray, down: Axis, across: Axis) -> np.ndarray:
+    """Zero outside the source, and the source itself where nothing moves."""
+    for number, axis in enumerate((down, across)):
+        length = plane.shape[number]
+        if not (axis.is_a_cut and axis.length == length and round(axis.start) == 0):
+            places = np.floor(axis.places() + 0.5).astype(np.intp)
+            plane = plane.take(places, number, mode="clip")
+            plane.swapaxes(0, number)[(places < 0) | (places >= length)] = 0
+    return plane
+
+
+@lru_cache(256)
+def taps(axis: Axis, source: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each resampled value, its first source value and the weights from there on."""
+    width, places = max(axis.step, 1), axis.places()
+    count = min(ceil(2 * LOBES * width / 8) * 8, source)
+    first = np.ceil(places - count / 2).clip(0, source - count).astype(np.uint32)
+    distances = (first[:, None] + np.arange(count) - places[:, None]) / width
+    weights = np.sinc(distances) * np.sinc(distances / LOBES) * (np.abs(distances) < LOBES)
+    inside = np.abs(places - (source - 1) / 2) <= source / 2
+    weights *= (inside / np.where(inside, weights.sum(axis=1), 1))[:, None]
+    return first, weights.astype(np.float32)
+
+
+@kernel
+def _resample(
+    plane: np.ndarray, tops: np.ndarray, down: np.ndarray, lefts: np.ndarray, across: np.ndarray
+) -> np.ndarray:
+    # Rows are done 32 at a time and laid side by side, so that the second pass vectorises too.
+    result = np.empty((len(tops), len(lefts)), np.float32)
+    lines = np.zeros((32, plane.shape[1] + 16), np.float32)
+    columns, total = np.empty((plane.shape[1], 32), np.float32), np.empty(32, np.float32)
+    for start in range(0, len(tops), 32):
+        count = min(32, len(tops) - start)
+        for n in range(count):
+            _mix_rows(plane[tops[start + n] :], down[start + n], lines[n])
+        for x in range(plane.shape[1]):
+            for n in range(32):
+                columns[x, n] = lines[n, x]
+        for x in range(len(lefts)):
+            for n in range(32):
+                total[n] = 0
+            for tap in range(across.shape[1]):
+                weight, source = across[x, tap], lefts[x] + np.uint32(tap)
+                for n in range(32):
+                    total[n] += weight * columns[source, n]
+            for n in range(count):
+                result[start + n, x] = total[n]
+    return result
+
+
+@kernel
+def _mix_rows(rows: np.ndarray, weights: np.ndarray, line: np.ndarray) -> None:
+    line[:] = 0
+    for tap in range(0, len(weights), 4):
+        a, b, c, d = rows[tap], rows[tap + 1], rows[tap + 2], rows[tap + 3]
+        p, q, r, s = weights[tap], weights[tap + 1], weights[tap + 2], weights[tap + 3]
+        for x in range(len(a)):
+            near = p * np.float32(a[x]) + q * np.float32(b[x])
+            line[x] += near + r * np.float32(c[x]) + s * np.float32(d[x])

@@ -1,0 +1,145 @@
+"""One photo against a gallery: from the index's proposals to a ruling and the likeliest cameras."""
+
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cgap.caching import cached
+from cgap.clustering.clusters import ROUGH_THRESHOLD
+from cgap.clustering.membership import is_established
+from cgap.index.proposals import Screening, any_scale, same_grid, same_scale, screen
+from cgap.index.shifts import best_shifts, crop_turns, shift_count
+from cgap.matching.comparison import PLAIN_MARGIN, compare
+from cgap.matching.decision import Decision, Reason, decide
+from cgap.matching.fingerprint import Fingerprint
+from cgap.matching.thresholds import raised
+from cgap.matching.transform import Transform
+from cgap.residuals.photo import Photo
+from cgap.verdicts.closest import noise_evidence
+from cgap.verdicts.gallery import Entry, Gallery
+from cgap.verdicts.rulings import Ruling, Signal, rule_on
+
+SHORTLIST_OF_CAMERAS, SHORTLIST_OF_GROUPS = 16, 4
+CAMERAS_PER_CROP_SEARCH = 4
+
+
+class Search(NamedTuple):
+    """How far to look beyond photos that lie in the middle of a camera's frame."""
+
+    resized: bool = True
+    crop_sizes: Container[tuple[int, int]] | None = None  # those within the budget; None for all
+
+
+class Examination:
+    def __init__(self, photo: Photo, gallery: Gallery, search: Search, *found: Screening) -> None:
+        self.photo, self.gallery, self.search = photo, gallery, search
+        self._known, self._unknown = found
+        self._seeker, self._threshold = self._known.seeker, gallery.thresholds.match
+        self._signals: dict[tuple[Entry, Transform], Signal] = {}
+
+    @classmethod
+    def of_each(cls, photos: Sequence[Photo], gallery: Gallery, search: Search) -> Iterator[Self]:
+        """Known cameras do not compete with unknown groups for a place on the shortlist."""
+        seekers = [Fingerprint.of(photo) for photo in photos]
+        fingerprints, count = [entry.fingerprint for entry in gallery.entries], len(gallery.known)
+        transforms = any_scale if search.resized else same_scale
+        known = screen(seekers, fingerprints[:count], transforms, most=SHORTLIST_OF_CAMERAS)
+        unknown = screen(
+            seekers,
+            fingerprints[count:],
+            same_grid,
+            most=SHORTLIST_OF_GROUPS,
+            least=ROUGH_THRESHOLD,
+        )
+        for photo, *found in zip(photos, known, unknown, strict=True):
+            yield cls(photo, gallery, search, *found)
+
+    @cached
+    def traces(self) -> np.ndarray:
+        """(cameras,): the log-probability of its processing traces."""
+        if self.gallery.trace_model is None or self.photo.traces is None:
+            return np.zeros(len(self.gallery.cameras))
+        return self.gallery.trace_model.log_probabilities(self.photo.traces[None])[0]
+
+    @cached
+    def leads(self) -> np.ndarray:
+        """(cameras,): all the evidence for `closest`, but for its group's and a network's."""
+        return self.traces + noise_evidence(self._known, self.gallery, self.traces)
+
+    @cached
+    def ruling(self) -> Ruling:
+        ranking = self._ranked(self.leads)
+        for found, offset in ((self._known, 0), (self._unknown, len(self.gallery.known))):
+            for query, _ in found.above(self._threshold - PLAIN_MARGIN):
+                self._signal(self.gallery.entries[offset + query.place], query.transform)
+        ruling = self._ruled()
+        if not (sources := self._crop_sources(ranking, ruling)):
+            return ruling
+        sizes = self.search.crop_sizes
+        if sizes is not None and (self.photo.width, self.photo.height) not in sizes:
+            return ruling._replace(decision=Decision("no_match", Reason.NOT_SEARCHED))
+        for entry in sources:
+            if self._search_shifts(entry):
+                break
+        return self._ruled()
+
+    def ranking(self, extra: np.ndarray | float = 0.0) -> list[str]:
+        """The cameras, likeliest first. `extra` is further evidence for each."""
+        home, camera = self.ruling.home, self.ruling.camera
+        ranked = self._ranked(self.leads + (home.leads if home else 0) + extra)
+        return sorted(ranked, key=lambda name: name != camera)
+
+    def against(self, camera: str) -> Signal | None:
+        """The best comparison with a camera; None if the photo cannot lie in its frame."""
+        signal = self.ruling.signal
+        if signal and camera in signal.entry.claimants:
+            return signal
+        found, entries = self._known, self.gallery.entries
+        own = [n for n, q in enumerate(found.queries) if camera in entries[q.place].claimants]
+        found.rescore(own)
+        if own:
+            best = found.queries[own[int(found.scores[own].argmax())]]
+            self._signal(entries[best.place], best.transform)
+        signals = (s for s in self._signals.values() if camera in s.entry.claimants)
+        return max(signals, key=lambda one: one.evidence.score, default=None)
+
+    def against_references(self, signal: Signal) -> float:
+        """The PCE that no other pool photo affects."""
+        references = signal.entry.references_alone
+        if references.key == signal.entry.fingerprint.key:
+            return signal.evidence.pce
+        return compare(self._seeker, references, signal.evidence.transform, seek_echoes=False).pce
+
+    def _ranked(self, evidence: np.ndarray) -> list[str]:
+        return [self.gallery.cameras[place] for place in np.argsort(-evidence, kind="stable")]
+
+    def _ruled(self) -> Ruling:
+        return rule_on(self._seeker, list(self._signals.values()), self._threshold)
+
+    def _signal(self, entry: Entry, transform: Transform, tries: int = 1) -> Signal:
+        if (entry, transform) not in self._signals:
+            evidence = compare(self._seeker, entry.fingerprint, transform, tries=tries)
+            decision = decide(evidence, self._threshold)
+            self._signals[entry, transform] = Signal(entry, evidence, decision)
+        return self._signals[entry, transform]
+
+    def _crop_sources(self, ranking: Sequence[str], ruling: Ruling) -> list[Entry]:
+        """None for a size that is a camera's own: a known one's, or that of a group."""
+        frame, known = self._seeker.frame, self.gallery.known
+        in_group = ruling.home and is_established(ruling.home.fingerprint)
+        own_size = any(entry.fingerprint.frame == frame for entry in known)
+        if not self.search.resized or ruling.signal or in_group or own_size:
+            return []
+        larger = [entry for entry in known if crop_turns(frame, entry.fingerprint.frame)]
+        larger.sort(key=lambda entry: ranking.index(entry.claimants[0]))
+        return larger[:CAMERAS_PER_CROP_SEARCH]
+
+    def _search_shifts(self, entry: Entry) -> bool:
+        """Whether the photo matches as a crop."""
+        tries = shift_count(self._seeker.frame, entry.fingerprint.frame)
+        least = raised(self._threshold, tries) - 2 * PLAIN_MARGIN
+        return any(
+            score > least and self._signal(entry, transform, tries).decision.is_match
+            for transform, score in best_shifts(self._seeker, entry.fingerprint)
+        )
