@@ -4,32 +4,28 @@ from collections.abc import Sequence
 
 from cgap.evaluation.features import Feature, as_photo
 from cgap.evaluation.method import Answers, Method, Task
-from cgap.pipeline import second_look_at, triage_photos
+from cgap.pipeline import case_search, triage_photos
 from cgap.residuals.photo import Photo
-from cgap.verdicts.findings import judge
+from cgap.verdicts.judging import judge
 
-CODE, REFERENCE_CODE = Feature("code"), Feature("reference-code")
+RESIDUAL, REFERENCE_RESIDUAL = Feature("residual"), Feature("reference-residual")
 
 
 class Default(Method):
     def features(self, *, reference: bool) -> tuple[Feature, ...]:
-        return (REFERENCE_CODE if reference else CODE,)
+        return (REFERENCE_RESIDUAL if reference else RESIDUAL,)
 
     def answer(self, task: Task) -> Answers:
-        references = _as_files(task, REFERENCE_CODE, list(task.references), "known")
+        references = _as_files(task, REFERENCE_RESIDUAL, list(task.references), "known")
         known = [(task.references[row], photo) for row, photo in references.items()]
-        pool = _as_files(task, CODE, task.pool, "pool")
-        tested = pool if task.test == task.pool else _as_files(task, CODE, task.test, "test")
-        row_of = {photo.sha256: row for row, photo in (references | pool | tested).items()}
-
-        def read(sha256: str) -> bytes:
-            return task.read(row_of[sha256])
-
+        pool = _as_files(task, RESIDUAL, task.pool, "pool")
+        tested = pool if task.test == task.pool else _as_files(task, RESIDUAL, task.test, "test")
         known.sort(key=lambda pair: pair[0])
-        findings, catalogue = triage_photos(list(pool.values()), known, read=read)
+        findings, gallery = triage_photos(list(pool.values()), known)
         if tested is not pool:
             photos = list(tested.values())
-            findings = judge(photos, catalogue, second_look=second_look_at(photos, catalogue, read))
+            search = case_search((photo.width, photo.height) for photo in photos)
+            findings = judge(photos, gallery, search=search)
         found = dict(zip(tested, findings, strict=True))
         row_at = {photo.path: row for row, photo in pool.items()}
         return Answers(
@@ -37,7 +33,7 @@ class Default(Method):
             matches={row: finding.camera for row, finding in found.items() if finding.camera},
             pseudo_labels={
                 row_at[member.path]: entry.fingerprint.cameras[0]
-                for entry in catalogue.entries
+                for entry in gallery.entries
                 if len(entry.fingerprint.cameras) == 1
                 for member in entry.fingerprint.members
                 if member.path in row_at

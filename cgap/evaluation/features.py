@@ -12,21 +12,21 @@ from cgap.methods.features import multi_ds_features
 from cgap.methods.prnu import intensity, noise_residual
 from cgap.reading.decoding import read_window
 from cgap.reading.window import SIDES
-from cgap.residuals.code import Code
 from cgap.residuals.photo import Photo, measure
+from cgap.residuals.residual import Residual
 
 Arrays = Mapping[str, np.ndarray]
-Kind = Literal["code", "reference-code", "multi-ds", "prnu", "pixels"]
+Kind = Literal["residual", "reference-residual", "multi-ds", "prnu", "pixels"]
 
 
 class Feature(NamedTuple):
     kind: Kind
-    side: int = 0  # of the central crop; the default method chooses its own window
+    side: int = 0  # of the central crop; the default method takes the whole frame
 
     def extract(self, data: bytes) -> Arrays:
         """Raises `Unreadable` or `NotAssessable`."""
-        if self.kind in ("code", "reference-code"):
-            return _flatten(measure(data, reference=self.kind == "reference-code"))
+        if self.kind in ("residual", "reference-residual"):
+            return _flatten(measure(data, reference=self.kind == "reference-residual"))
         crop = _central_crop(data, self.side)
         if self.kind == "multi-ds":
             return {"features": multi_ds_features(crop)}
@@ -37,17 +37,17 @@ class Feature(NamedTuple):
 
 
 def as_photo(arrays: Arrays, path: str) -> Photo:
-    """The measured photo that a `code` feature holds."""
+    """The measured photo that a `residual` feature holds."""
     fields = dict(arrays)
     facts = json.loads(str(fields.pop("facts")))
-    code = Code.from_bytes(memoryview(fields.pop("code").tobytes()))
-    return Photo(**facts | fields | {"path": path, "code": code})
+    residual = Residual.from_bytes(memoryview(fields.pop("residual").tobytes()))
+    return Photo(**facts | fields | {"path": path, "residual": residual})
 
 
 def _flatten(photo: Photo) -> Arrays:
-    if photo.code is None:
+    if photo.residual is None:
         raise (Unreadable if photo.failure == "unreadable" else NotAssessable)(photo.reason)
-    fields = vars(photo) | {"code": np.frombuffer(photo.code.to_bytes(), np.uint8)}
+    fields = vars(photo) | {"residual": np.frombuffer(photo.residual.to_bytes(), np.uint8)}
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     facts = {name: value for name, value in fields.items() if name not in arrays}
     return arrays | {"facts": np.array(json.dumps(facts))}

@@ -18,13 +18,12 @@ Side = Annotated[int, Field(ge=SIDES[0], le=SIDES[-1])]
 
 @dataclass(frozen=True)
 class Task:
-    """Photos are row numbers, of which `load` gives a feature and `read` the file."""
+    """Photos are row numbers, of which `load` gives a feature."""
 
     references: dict[int, str]  # and their labels
     pool: list[int]
     test: list[int]
     load: Callable[[Feature, int], Arrays]
-    read: Callable[[int], bytes]
     seed: int = 0
     device: str = "auto"
 

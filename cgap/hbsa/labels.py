@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
 from cgap.errors import CgapError
-from cgap.grouping.fingerprint import Fingerprint, Member
-from cgap.grouping.takes import find_repeats
-from cgap.residuals.cells import TURNS
+from cgap.matching.comparison import find_near_duplicates
+from cgap.matching.decision import Reason
+from cgap.matching.fingerprint import Fingerprint, Member
+from cgap.matching.transform import aligned
+from cgap.residuals.grid import Frame
 from cgap.residuals.photo import Photo
-from cgap.verdicts.catalogue import Catalogue
+from cgap.verdicts.gallery import Gallery
 
 # Training holds a window of each photo in memory, so their number must not grow with the pool.
 MOST_PHOTOS = 2048
@@ -20,7 +23,7 @@ HOLD_OUT_ONE_IN = 8
 
 
 class Label(NamedTuple):
-    camera: int  # its place in the catalogue's cameras
+    camera: int  # its place in the gallery's cameras
     path: str
     sha256: str
     pce: float = math.inf  # finite for a pseudo-label
@@ -30,15 +33,15 @@ class Label(NamedTuple):
         return self.pce == math.inf
 
 
-def trusted_references(catalogue: Catalogue) -> list[Member]:
+def trusted_references(gallery: Gallery) -> list[Member]:
     """Undisputed, and of a sensor that has one name."""
-    named = (e.fingerprint for e in catalogue.entries if len(e.fingerprint.cameras) == 1)
-    return [m for held in named for m in held.references if not (m.disputed or m.borrowed)]
+    named = (e.fingerprint for e in gallery.entries if len(e.fingerprint.cameras) == 1)
+    return [m for held in named for m in held.references if not m.disputed]
 
 
-def choose_labels(catalogue: Catalogue, matches: Iterable[Mapping]) -> list[Label]:
+def choose_labels(gallery: Gallery, matches: Iterable[Mapping]) -> list[Label]:
     """Each camera's references, then its matches up to a cap. `matches` are rows of results."""
-    numbers = {camera: number for number, camera in enumerate(catalogue.cameras)}
+    numbers = {camera: number for number, camera in enumerate(gallery.cameras)}
     most = min(max(MOST_PHOTOS // max(len(numbers), 1), FEWEST_PER_CAMERA), MOST_PER_CAMERA)
     kept: list[dict[str, Label]] = [{} for _ in numbers]
 
@@ -49,12 +52,12 @@ def choose_labels(catalogue: Catalogue, matches: Iterable[Mapping]) -> list[Labe
             # Hashes draw a fair sample, where scores would pick only the brightest, flattest.
             del own[max(own.values(), key=_priority).sha256]
 
-    for member in trusted_references(catalogue):
+    for member in trusted_references(gallery):
         offer(Label(numbers[member.camera], member.path, member.sha256))
     for row in matches:
-        # An editor has shaped the pixels of resized photos, and of copies and collages, which
-        # are the matches with a reason.
-        if row["camera"] and not row["reason"] and row.get("scale", 1) == 1:
+        # An editor has shaped the pixels of copies, collages and resized photos. A plain match has
+        # a reason only for a damaged file, or for one that shows a reference's picture.
+        if row["reason_code"] == Reason.MATCH and not row["reason"] and row["scale"] == 1:
             offer(Label(numbers[row["camera"]], row["path"], row["sha256"], row["pce"]))
     check_camera_count(sum(map(bool, kept)))
     return [label for own in kept for label in sorted(own.values(), key=_priority)]
@@ -68,14 +71,14 @@ def check_camera_count(count: int) -> None:
 
 
 def hold_out(
-    labels: Sequence[Label], catalogue: Catalogue, photos: Iterable[Photo], seed: int
+    labels: Sequence[Label], gallery: Gallery, photos: Iterable[Photo], seed: int
 ) -> np.ndarray:
     """A mask over `labels`. Photos that repeat one picture stay on one side.
 
     `photos` are the measured pseudo-labels.
     """
     members = {photo.sha256: Fingerprint.of(photo).members[0] for photo in photos}
-    members |= {member.sha256: member for member in trusted_references(catalogue)}
+    members |= {member.sha256: member for member in trusted_references(gallery)}
     cameras = np.array([label.camera for label in labels])
     random, takes_by_camera = np.random.default_rng(seed), []
     for camera in np.unique(cameras):
@@ -106,10 +109,17 @@ def _priority(label: Label) -> tuple[bool, str]:
 def _take_numbers(members: Sequence[Member]) -> np.ndarray:
     from scipy.sparse.csgraph import connected_components  # slow, and triage imports this module
 
-    places = {member: place for place, member in enumerate(members)}
     repeats = np.eye(len(members), dtype=bool)
-    together = Fingerprint(tuple(members))
-    for turn in range(TURNS if members else 0):
-        for repeat in find_repeats(together, together, turn):
-            repeats[places[repeat.first], places[repeat.second]] = True
+    by_frame: dict[Frame, list[int]] = {}
+    for place, member in enumerate(members):
+        by_frame.setdefault(member.residual.frame, []).append(place)
+    places = {member.residual: place for place, member in enumerate(members)}
+    sets = [
+        Fingerprint(frame, tuple(Member(members[place].residual) for place in own))
+        for frame, own in by_frame.items()
+    ]
+    for first, second in combinations_with_replacement(sets, 2):
+        for transform in aligned(first.frame, second.frame):
+            for pair in find_near_duplicates(first.moved(transform, second.frame), second):
+                repeats[places[pair.first.residual], places[pair.second.residual]] = True
     return connected_components(repeats, directed=False)[1]

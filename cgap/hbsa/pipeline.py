@@ -12,14 +12,15 @@ from cgap.hbsa.patches import Pixels
 from cgap.hbsa.settings import Architecture, Recipe
 from cgap.hbsa.training import fit
 from cgap.residuals.photo import Photo
-from cgap.verdicts.catalogue import Catalogue
-from cgap.verdicts.findings import Finding, judge
+from cgap.verdicts.findings import Finding
+from cgap.verdicts.gallery import Gallery
+from cgap.verdicts.judging import judge
 
 
 def train_and_judge(
     pool: Sequence[Photo],
     findings: Sequence[Finding],
-    catalogue: Catalogue,
+    gallery: Gallery,
     window_at: Callable[[str], Pixels],
     architecture: Architecture,
     recipe: Recipe,
@@ -28,17 +29,17 @@ def train_and_judge(
 ) -> tuple[list[Finding], np.ndarray]:
     """The findings with a fused `closest`, and the network's (photos, cameras) log-probabilities.
 
-    `findings` and `catalogue` come from `cgap.pipeline.triage_photos`. `window_at` gives the
+    `findings` and `gallery` come from `cgap.pipeline.triage_photos`. `window_at` gives the
     window for the path of a pool photo or a reference; `examples.window_of` makes one.
     """
-    labels = choose_labels(catalogue, (finding.row() for finding in findings))
-    held_out = hold_out(labels, catalogue, (photo for photo in pool if photo.code), recipe.seed)
+    labels = choose_labels(gallery, (finding.row() for finding in findings))
+    held_out = hold_out(labels, gallery, (photo for photo in pool if photo.residual), recipe.seed)
     windows = [window_at(label.path) for label in labels]
-    examples = Examples(catalogue.cameras, labels, windows, held_out)
+    examples = Examples(gallery.cameras, labels, windows, held_out)
     network = fit(*examples.training_set(0), architecture, recipe, device=device)
-    scores = np.zeros((len(pool), len(catalogue.cameras)), np.float32)
+    scores = np.zeros((len(pool), len(gallery.cameras)), np.float32)
     for row, photo in zip(scores, pool, strict=True):
-        if photo.code:
+        if photo.residual:
             row[:] = log_probabilities(network, recipe, [window_at(photo.path)])[0]
     evidence = as_evidence(scores, examples.assess(network, recipe).weight)
-    return judge(pool, catalogue, extra_evidence=evidence), scores
+    return judge(pool, gallery, extra_evidence=evidence), scores

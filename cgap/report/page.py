@@ -11,8 +11,9 @@ from cgap.hbsa.record import TrainingRecord
 from cgap.report import histogram
 from cgap.report.rendering import templates
 from cgap.report.training import training_section
-from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.findings import VERDICTS
+from cgap.verdicts.gallery import Gallery
+from cgap.verdicts.wording import caution
 
 MEASURED = ("no_match", "inconclusive", "match")
 MOST_ROWS = 5000
@@ -21,7 +22,7 @@ MOST_LISTED = 200
 
 def render_report(
     results: pa.Table,
-    catalogue: Catalogue,
+    gallery: Gallery,
     facts: dict[str, Any],
     training: TrainingRecord | None = None,
 ) -> str:
@@ -29,17 +30,17 @@ def render_report(
     verdicts, pce = Labels(results["verdict"]), results["pce"].to_numpy()
     closest, groups = Labels(results["closest"]), Labels(results["group"])
     has = {verdict: verdicts.equal(verdict) for verdict in VERDICTS}
-    threshold = catalogue.thresholds.match**2
+    threshold = gallery.thresholds.match**2
 
     def scores(among: np.ndarray) -> dict[str, np.ndarray]:
         return {verdict: pce[among[has[verdict][among]]] for verdict in MEASURED}
 
     cameras = []
-    for name in catalogue.cameras:
+    for name in gallery.cameras:
         own = scores(np.flatnonzero(closest.equal(name)))
         members = [
             member
-            for entry in catalogue.entries
+            for entry in gallery.entries
             if name in entry.fingerprint.cameras
             for member in entry.fingerprint.counted
         ]
@@ -60,7 +61,7 @@ def render_report(
             "size": sizes[e.group],
             "first": groups.first(e.group),
         }
-        for e in sorted(catalogue.entries, key=lambda entry: -sizes[entry.group])
+        for e in sorted(gallery.entries, key=lambda entry: -sizes[entry.group])
         if sizes[e.group]
     ]
     for group in listed_groups[:MOST_LISTED]:
@@ -73,7 +74,8 @@ def render_report(
         .render(
             facts=facts,
             network=training and training_section(training),
-            catalogue=catalogue,
+            gallery=gallery,
+            cautions=[caution(*pair) for pair in gallery.cautions.items()],
             total=results.num_rows,
             verdicts={verdict: int(mask.sum()) for verdict, mask in has.items()},
             cameras=sorted(cameras, key=lambda camera: -camera["counts"]["match"]),

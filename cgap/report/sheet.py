@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from cgap.report.rendering import templates
-from cgap.verdicts.catalogue import Catalogue
+from cgap.verdicts.gallery import Gallery
 from cgap.verdicts.peaks import Peak
 
 WIDTH, HEIGHT = 520, 300
 
 
 def render_sheet(
-    row: Mapping[str, Any], peak: Peak, catalogue: Catalogue, facts: Mapping[str, Any]
+    row: Mapping[str, Any], peak: Peak, gallery: Gallery, facts: Mapping[str, Any]
 ) -> str:
     return (
         templates()
@@ -24,7 +24,8 @@ def render_sheet(
             members=peak.members,
             ridges=[] if peak.surface is None else _ridges(peak.surface),
             radius=0 if peak.surface is None else len(peak.surface) // 2,
-            thresholds=catalogue.thresholds,
+            thresholds=gallery.thresholds,
+            threshold=peak.threshold,
             size=(WIDTH, HEIGHT),
         )
     )

@@ -10,7 +10,7 @@ from cgap.residuals.photo import Photo, measure
 from cgap.simulation.camera import CameraModel, Shot
 from cgap.text import printable
 from cgap_jobs.case.folder import MANIFEST, RUNS, SHEETS, Case
-from cgap_jobs.case.frames import REFERENCES
+from cgap_jobs.case.references import REFERENCES
 from cgap_jobs.case.tables import MEMBERS_CSV, RESULTS_CSV, RESULTS_PARQUET
 from cgap_jobs.identification import Identifier
 from cgap_jobs.triaging.outputs import REPORT
@@ -50,7 +50,7 @@ class Snapshot:
             "case": printable(case.location.rpartition("/")[2]),
             "case_version": self.version,
             "model_version": self.identifier.model_version,
-            "threshold": round(self.identifier.catalogue.thresholds.match**2, 1),
+            "threshold": round(self.identifier.gallery.thresholds.match**2, 1),
         }
         # A reference takes the path of a match, and so loads kernels that a stranger does not.
         references = [name for name in manifest["outputs"] if name.startswith(f"{REFERENCES}/")]
@@ -66,14 +66,14 @@ class Snapshot:
         return [finding.as_json() | self.stamp for finding in findings]
 
     def describe(self) -> Json:
-        catalogue = self.identifier.catalogue
+        gallery = self.identifier.gallery
         cameras = [
             {
                 "camera": camera,
-                "searched": camera in catalogue.searched,
-                "references": sum(r.camera == camera for r in catalogue.references),
+                "searched": camera in gallery.searched,
+                "references": sum(r.camera == camera for r in gallery.references),
             }
-            for camera in sorted({reference.camera for reference in catalogue.references})
+            for camera in sorted({reference.camera for reference in gallery.references})
         ]
         return self.stamp | {"cameras": cameras}
 

@@ -121,7 +121,7 @@ def test_shards_of_another_filter_are_checked_but_never_loaded(root, monkeypatch
     before, case = rows(root), Case.open("case")
     monkeypatch.setattr(defaults, "FILTER_VERSION", defaults.FILTER_VERSION + 1)
     assert not list(stored_records(case)) and cgap_jobs.verify("case").changes == []
-    for refused in (lambda: list(load_photos(case, list(every_record(case)))), case.catalogue):
+    for refused in (lambda: list(load_photos(case, list(every_record(case)))), case.gallery):
         with pytest.raises(CgapError, match="another version"):
             refused()
     (gone := root / "pool/camera0_0.jpg").unlink()
@@ -156,7 +156,7 @@ def test_changed_record_stays_reported_after_later_runs(root):
 
 
 def test_users_files_in_the_case_are_never_deleted(root):
-    names = ["work/phone/b.jpg", "work/catalogue", "mine/image.E01.partial", "a.0123abcd.partial"]
+    names = ["work/phone/b.jpg", "work/gallery", "mine/image.E01.partial", "a.0123abcd.partial"]
     names += ["frames/c.jpg", "frames/sub/d.jpg", f"answers/{'ab' * 32}", "answers/notes.docx"]
     names += ["index/notes.json", "index/list.codes", "model/mine.json", "runs/notes.txt"]
     for name in names:

@@ -33,7 +33,7 @@ def stored(tmp_path, version):
 
 def test_its_index_and_fingerprints_give_its_results(stored):
     case = Case.open(stored / "case")
-    findings = judge(list(load_photos(case, sorted(stored_records(case)))), case.catalogue())
+    findings = judge(list(load_photos(case, sorted(stored_records(case)))), case.gallery())
     rows = read_rows(stored / "case/results.csv")
     assert [f.camera for f in findings] == [row["camera"] for row in rows] == CAMERAS
     assert [f.pce for f in findings] == pytest.approx([float(row["pce"]) for row in rows], rel=0.03)

@@ -1,12 +1,9 @@
 """Files that spare a later run from decoding a photo again. A damaged one is simply made anew."""
 
-import json
 import re
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container
 from contextlib import suppress
-from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
 
 from isal.isal_zlib import crc32
 
@@ -15,9 +12,15 @@ from cgap.errors import CgapError
 from cgap_jobs.case.folder import Case
 
 ANSWERS = "answers"
+EARLIER_FRAMES = "frames"  # of formats before 3
 NAME = re.compile(r"\w+/[0-9a-f]{32}")
 # Another release or filter may answer differently.
 RELEASE = f"{version('cgap')}-filter{FILTER_VERSION}"
+
+
+def residual_name(sha256: str) -> str:
+    """Where a measured reference is cached."""
+    return f"{ANSWERS}/{sha256}.{RELEASE}.residual"
 
 
 def read_derived(case: Case, name: str) -> bytes | None:
@@ -39,24 +42,8 @@ def delete_derived(case: Case, name: str) -> None:
             case.delete(name)
 
 
-@dataclass(frozen=True)
-class CaseMemory:
-    """The library's `Memory`, as one small file for each photo that had to be read again."""
-
-    case: Case
-
-    def __call__(
-        self, sha256: str, question: tuple[object, ...], work_out: Callable[[], Sequence[Any]]
-    ) -> Sequence[Any]:
-        name, key = f"{ANSWERS}/{sha256}", repr((RELEASE, *question))
-        answers = json.loads(read_derived(self.case, name) or "{}")
-        if key not in answers:
-            answers[key] = work_out()
-            write_derived(self.case, name, json.dumps(answers).encode())
-        return answers[key]
-
-
-def delete_unused_answers(case: Case, hashes: Container[str]) -> None:
-    for name in case.names(ANSWERS):
-        if name.partition(".")[0] not in hashes:
-            delete_derived(case, f"{ANSWERS}/{name}")
+def delete_unused_derived(case: Case, used: Container[str]) -> None:
+    for folder in (ANSWERS, EARLIER_FRAMES):
+        for name in (f"{folder}/{name}" for name in case.names(folder)):
+            if name not in used:
+                delete_derived(case, name)

@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from cgap import defaults
 from cgap.errors import CgapError
-from cgap.verdicts.catalogue import Catalogue
-from cgap.verdicts.packing import unpack_catalogue
+from cgap.verdicts.gallery import Gallery
+from cgap.verdicts.packing import unpack_gallery
 from cgap_jobs.storage import Store, StoreError, store_for
 from cgap_jobs.storage.interface import UNFINISHED
 
@@ -23,7 +23,7 @@ from cgap_jobs.storage.interface import UNFINISHED
 FORMAT_VERSION = 3
 FORMAT = "format.json"
 MANIFEST = "manifest.json"
-CATALOGUE = "fingerprints.arrow"
+GALLERY = "fingerprints.arrow"
 LOCK = "lock"
 RUNS = "runs"
 SHEETS = "sheets"
@@ -104,16 +104,13 @@ class Case:
     def manifest(self) -> dict[str, Any]:
         return self.read_json(MANIFEST)
 
-    def catalogue(self, name: str = CATALOGUE) -> Catalogue:
-        if (
-            name == CATALOGUE
-            and self.manifest().get("filter_version", 1) != defaults.FILTER_VERSION
-        ):
+    def gallery(self, name: str = GALLERY) -> Gallery:
+        if name == GALLERY and self.manifest().get("filter_version", 1) != defaults.FILTER_VERSION:
             raise CgapError(
                 f"another version of cgap measured the photos of {self.location}; "
                 "run `cgap triage` on it again"
             )
-        return unpack_catalogue(self.read(name))
+        return unpack_gallery(self.read(name))
 
     @contextmanager
     def writing(self) -> Iterator[None]:

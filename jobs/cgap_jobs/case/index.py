@@ -1,6 +1,6 @@
 """The index: one stored record for each pool file, in shards.
 
-A shard is `NAME.codes`, the codes and traces end to end, and `NAME.json`, which lists them. The
+A shard is `NAME.codes`, the residuals and traces end to end, and `NAME.json`, which lists them. The
 listing is written last, so a shard either counts whole or not at all.
 """
 
@@ -20,9 +20,8 @@ from isal.isal_zlib import crc32
 
 from cgap import defaults
 from cgap.errors import CgapError
-from cgap.index.rescoring import Codes
-from cgap.residuals.code import Code
 from cgap.residuals.photo import Photo
+from cgap.residuals.residual import Residual
 from cgap_jobs.case.folder import Case
 from cgap_jobs.execution.threads import map_ahead
 from cgap_jobs.storage import FileInfo
@@ -44,7 +43,7 @@ class Record(NamedTuple):
     exif_model: str
     shard: str
     offset: int
-    code_bytes: int
+    residual_bytes: int
     length: int
     checksum: int
     note: str = ""
@@ -68,12 +67,12 @@ def write_shard(case: Case, measured: Iterable[tuple[FileInfo, Photo]]) -> list[
     shard, records, offset = secrets.token_hex(8), [], 0
     with case.create(f"{INDEX}/{shard}.codes") as codes:
         for file, photo in measured:
-            code = photo.code.to_bytes() if photo.code else b""
-            blob = code + (b"" if photo.traces is None else photo.traces.tobytes())
+            residual = photo.residual.to_bytes() if photo.residual else b""
+            blob = residual + (b"" if photo.traces is None else photo.traces.tobytes())
             codes.write(blob)
             source = file.path, file.size, file.version if photo.sha256 else "", photo.sha256
             facts = photo.width, photo.height, photo.failure, photo.reason, photo.exif_model
-            place = shard, offset, len(code), len(blob), crc32(blob)
+            place = shard, offset, len(residual), len(blob), crc32(blob)
             records.append(
                 Record._make((*source, *facts, *place, photo.note, defaults.FILTER_VERSION))
             )
@@ -110,40 +109,23 @@ def check_shard(case: Case, records: Sequence[Record]) -> None:
     _load_run(case, records, uncached=False)
 
 
-def load_photos(case: Case, records: Sequence[Record]) -> Iterator[Photo]:
+def load_photos(
+    case: Case, records: Sequence[Record], *, uncached: bool = False
+) -> Iterator[Photo]:
     """Raises `DamagedShard`."""
-    runs = _runs(records)
-    for run, codes in zip(runs, map_ahead(partial(load_codes, case), runs, threads=1), strict=True):
-        yield from photos_in(codes, run)
-
-
-def load_codes(case: Case, records: Sequence[Record], *, uncached: bool = False) -> Codes:
-    """Of those records that have one; each is followed by its traces. Raises `DamagedShard`."""
     if not all(record.is_current for record in records):
         raise CgapError("another version of cgap measured these photos; run `cgap triage` again")
-    runs = [_load_run(case, run, uncached) for run in _runs(records)]
-    if len(runs) == 1:
-        return runs[0]
-    # Only the wanted parts, as a shard may hold many that have since been replaced.
-    lengths = [record.length for record in records if record.length]
-    places = ((run.data.data, start) for run in runs for start in run.starts)
-    parts = [data[start : start + n] for (data, start), n in zip(places, lengths, strict=True)]
-    return Codes(np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *lengths])[:-1])
+    runs = _runs(records)
+    loaded = map_ahead(partial(_load_run, case, uncached=uncached), runs, threads=1)
+    for run, blobs in zip(runs, loaded, strict=True):
+        # Copies, so that one photo kept by the clustering does not hold on to its whole shard.
+        yield from map(_photo, run, map(bytes, blobs))
 
 
 def exceeds_memory(records: Iterable[Record]) -> bool:
     """Such an index leaves the file cache before it is read again, so filling that is waste."""
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return sum(record.length for record in records) > memory
-
-
-def photos_in(codes: Codes, records: Sequence[Record]) -> list[Photo]:
-    """Copies, so that one photo kept by the grouping does not hold on to its whole shard."""
-    starts = iter(codes.starts.tolist())
-    return [
-        _photo(r, codes.data[next(starts) :][: r.length].tobytes() if r.length else b"")
-        for r in records
-    ]
 
 
 def delete_shard(case: Case, shard: str) -> None:
@@ -179,22 +161,22 @@ def _runs(records: Sequence[Record]) -> list[list[Record]]:
     return [list(run) for _, run in groupby(records, key=attrgetter("shard"))]
 
 
-def _load_run(case: Case, records: Sequence[Record], uncached: bool) -> Codes:
+def _load_run(case: Case, records: Sequence[Record], uncached: bool) -> list[memoryview]:
     """Records of one shard."""
     shard, start = records[0].shard, min(record.offset for record in records)
     end = max(record.offset + record.length for record in records)
     try:
-        blobs = memoryview(
+        span = memoryview(
             case.store.read(_codes(case, shard), start, end - start, uncached=uncached)
         )
     except PermissionError as error:
         raise CgapError(f"cannot read {_codes(case, shard)}: {error.strerror}") from error
     except OSError as error:
         raise DamagedShard(shard) from error
-    if any(crc32(blobs[r.offset - start :][: r.length]) != r.checksum for r in records):
+    blobs = [span[record.offset - start :][: record.length] for record in records]
+    if any(crc32(blob) != record.checksum for blob, record in zip(blobs, records, strict=True)):
         raise DamagedShard(shard)
-    starts = np.array([record.offset - start for record in records if record.length], np.int64)
-    return Codes(np.frombuffer(blobs, np.uint8), starts)
+    return blobs
 
 
 def _listing_checksum(records: Sequence[Sequence[object]]) -> int:
@@ -207,8 +189,8 @@ def _photo(record: Record, blob: bytes) -> Photo:
         record.sha256,
         record.width,
         record.height,
-        Code.from_bytes(memoryview(blob)[: record.code_bytes]) if blob else None,
-        np.frombuffer(blob, "<f2", offset=record.code_bytes) if blob else None,
+        Residual.from_bytes(memoryview(blob)[: record.residual_bytes]) if blob else None,
+        np.frombuffer(blob, "<f2", offset=record.residual_bytes) if blob else None,
         record.failure,
         record.reason,
         record.exif_model,

@@ -17,6 +17,7 @@ LIBRARIES = (
     "numpy",
     "scipy",
     "numba",
+    "opencv-python-headless",
     "pillow",
     "pillow-heif",
     "av",

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from cgap.errors import CgapError
 from cgap.hbsa.labels import trusted_references
 from cgap.hbsa.record import TrainingRecord, Trial
-from cgap.verdicts.catalogue import Catalogue
+from cgap.verdicts.gallery import Gallery
 from cgap_jobs.case.folder import MANIFEST, Case
 from cgap_jobs.case.index import Record
 from cgap_jobs.case.tables import csv_table
@@ -105,14 +105,14 @@ class StoredModel:
             "delete that folder"
         )
 
-    def fits(self, catalogue: Catalogue) -> bool:
+    def fits(self, gallery: Gallery) -> bool:
         """Further references do no harm, but one that is gone or renamed may have been wrong."""
-        same_cameras = tuple(self.record.cameras) == catalogue.cameras
-        return same_cameras and set(self.record.references) <= set(reference_pairs(catalogue))
+        same_cameras = tuple(self.record.cameras) == gallery.cameras
+        return same_cameras and set(self.record.references) <= set(reference_pairs(gallery))
 
 
-def reference_pairs(catalogue: Catalogue) -> list[tuple[str, str]]:
-    return sorted((member.camera, member.sha256) for member in trusted_references(catalogue))
+def reference_pairs(gallery: Gallery) -> list[tuple[str, str]]:
+    return sorted((member.camera, member.sha256) for member in trusted_references(gallery))
 
 
 def by_shard(records: Iterable[Record]) -> dict[str, list[Record]]:

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cgap.text import printable, spelled, unspelled
-from cgap.verdicts.catalogue import Catalogue
 from cgap.verdicts.findings import COLUMNS, Finding
+from cgap.verdicts.gallery import Gallery
 from cgap_jobs.case.folder import Case
 
 RESULTS_CSV = "results.csv"
@@ -68,11 +68,11 @@ def read_members(case: Case, name: str) -> list[dict[str, str]]:
     return list(csv.DictReader(io.StringIO(text, newline="")))
 
 
-def write_members(case: Case, catalogue: Catalogue) -> None:
+def write_members(case: Case, gallery: Gallery) -> None:
     """Which photos stand behind each fingerprint, so that every match can be traced."""
     header = ("group", "camera", "role", "round", "rotation", "path", "sha256")
     with csv_table(case, MEMBERS_CSV, header) as table:
-        for entry in catalogue.entries:
+        for entry in gallery.entries:
             names = " / ".join(entry.fingerprint.cameras)
             own = entry.group, names
             table.write(

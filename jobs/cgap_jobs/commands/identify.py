@@ -27,6 +27,6 @@ def identify(
         if finding.closest:
             lead = finding.camera or f"(closest: {finding.closest})"
             line += f" {lead}, PCE {finding.pce:,.1f}, turned {finding.rotation}°"
-        if finding.look == "frame":
+        if finding.camera and (finding.scale, finding.offset_x, finding.offset_y) != (1, 0, 0):
             line += f", scale {finding.scale:g}, offset ({finding.offset_x}, {finding.offset_y})"
         print(for_terminal(f"{line}; {finding.reason}" if finding.reason else line))

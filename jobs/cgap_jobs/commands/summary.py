@@ -11,6 +11,8 @@ MOST_LINES = 40
 
 
 def print_summary(summary: "Summary") -> None:
+    from cgap.verdicts.wording import caution
+
     counts = ", ".join(
         f"{count:,} {verdict}" for verdict, count in summary.verdicts.items() if count
     )
@@ -24,6 +26,7 @@ def print_summary(summary: "Summary") -> None:
             if reference.status in ("unusable", "disputed")
         ]
     )
+    lines += _capped([f"Caution for {caution(*pair)}" for pair in summary.cautions.items()])
     lines += _capped(list(summary.notices))
     lines += [f"One camera under several names: {' and '.join(names)}" for names in summary.aliases]
     lines += [f"Not searched, for want of a usable reference: {c}" for c in summary.not_searched]

@@ -55,7 +55,7 @@ def triage(
     second_look: Annotated[
         bool | None,
         typer.Option(
-            help="Read borderline, resized and cropped photos again, whole.",
+            help="Also search for resized copies and crops.",
             show_default="the case's, or on",
         ),
     ] = None,

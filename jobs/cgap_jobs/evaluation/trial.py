@@ -10,7 +10,7 @@ from cgap.evaluation.features import Arrays, Feature
 from cgap.evaluation.figures import score
 from cgap.evaluation.method import Answers, Task
 from cgap_jobs.evaluation.cache import DRAWS, Cache, digest, feature_file, feature_folder
-from cgap_jobs.evaluation.dataset import Dataset, read_file
+from cgap_jobs.evaluation.dataset import Dataset
 from cgap_jobs.evaluation.experiment import Row
 from cgap_jobs.evaluation.extraction import FAILURE, Need
 
@@ -51,9 +51,6 @@ def run_trial(cache: Cache, datasets: Datasets, device: str, trial: Trial) -> No
         folder = feature_folder(feature, row.degradation)
         return cache.load(f"{folder}/{feature_file(dataset.files[photo])}")
 
-    def read(photo: int) -> bytes:
-        return row.degradation.apply(read_file(dataset.files[photo]))
-
     failures = {
         photo: str(arrays[FAILURE])
         for photo, features in trial.features_by_photo().items()
@@ -66,7 +63,7 @@ def run_trial(cache: Cache, datasets: Datasets, device: str, trial: Trial) -> No
     if len(set(labels.values())) < 2:
         path, reason = next(iter(unusable.items()))
         raise CgapError(f"{row.name} can use references of under 2 classes; {path}: {reason}")
-    task = Task(labels, pool, test, load, read, trial.seed, device)
+    task = Task(labels, pool, test, load, trial.seed, device)
     answers = row.method.answer(task) if test else Answers({})
     figures = score(dataset.samples, row.protocol, draw, answers)
     cache.folder.write_json(trial.name, figures | {"unusable": unusable}, indent=None)

@@ -27,7 +27,11 @@ if sys.platform == "linux":
 Result = TypeVar("Result")
 
 PIPE_BYTES = 1 << 20
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
+)
+# Otherwise glibc returns each photo's buffers to the system, which must clear them for the next.
+KEEP_BUFFERS = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(1 << 28))
 
 
 class Stopped(Exception):
@@ -38,7 +42,8 @@ class Decoder:
     def __init__(self) -> None:
         # With -P, no file in the current folder, which may be evidence, can pose as a module.
         command = [sys.executable, "-P", "-m", "cgap_jobs.execution.decoder_process"]
-        settings = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        modules = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        settings = os.environ | ONE_THREAD | KEEP_BUFFERS | modules
         pipe = subprocess.PIPE
         start: Any = partial(subprocess.Popen, command, stdin=pipe, stdout=pipe, env=settings)
         self.process = _launcher.submit(start).result()

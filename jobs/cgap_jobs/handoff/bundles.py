@@ -13,10 +13,10 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from cgap.errors import CgapError
-from cgap.grouping.fingerprint import Fingerprint
+from cgap.matching.fingerprint import Fingerprint
 from cgap.verdicts.packing import pack_fingerprints, unpack_fingerprints
 from cgap_jobs.case.folder import MANIFEST, Case, Location
-from cgap_jobs.case.frames import read_reference
+from cgap_jobs.case.references import read_reference
 from cgap_jobs.storage import FileInfo, store_for
 from cgap_jobs.storage.archives import SEPARATOR, expand, open_file
 from cgap_jobs.triaging.known import Labelled
@@ -34,20 +34,20 @@ class Bundle(NamedTuple):
 def export_fingerprints(case: Location, out: Location, cameras: Sequence[str] = ()) -> list[str]:
     """Write these cameras, or all that were searched, to the file `out`. Returns their names."""
     opened = Case.open(case)
-    catalogue, manifest = opened.catalogue(), opened.manifest()
-    cameras = list(cameras or catalogue.searched)
+    gallery, manifest = opened.gallery(), opened.manifest()
+    cameras = list(cameras or gallery.searched)
     if not cameras:
         raise CgapError("the case has no known camera to export")
-    if strangers := sorted(set(cameras) - set(catalogue.searched)):
+    if strangers := sorted(set(cameras) - set(gallery.searched)):
         raise CgapError(
             f"the case has no fingerprint for {', '.join(strangers)}; "
-            f"it has {', '.join(catalogue.searched) or 'none'}"
+            f"it has {', '.join(gallery.searched) or 'none'}"
         )
     store = store_for(fspath(out))
     if store.is_file(target := store.absolute(fspath(out))) or store.is_folder(target):
         raise CgapError(f"{target} exists; name a new file")
-    chosen = [e.fingerprint for e in catalogue.entries if set(e.fingerprint.cameras) & set(cameras)]
-    references = [m for fingerprint in chosen for m in fingerprint.references if not m.borrowed]
+    chosen = [e.fingerprint for e in gallery.entries if set(e.fingerprint.cameras) & set(cameras)]
+    references = [m for fingerprint in chosen for m in fingerprint.references]
     labelled = (tuple(m for m in fingerprint.members if not m.camera) for fingerprint in chosen)
     contents = {
         "cgap_fingerprints_format": BUNDLE_FORMAT,

@@ -13,11 +13,9 @@ import pyarrow.compute as pc
 
 from cgap.errors import CgapError
 from cgap.report.sheet import render_sheet
-from cgap.verdicts.catalogue import Catalogue
-from cgap.verdicts.frame_library import FrameLibrary
-from cgap.verdicts.peaks import frame_peak, window_peak
+from cgap.verdicts.gallery import Gallery
+from cgap.verdicts.peaks import peak_of
 from cgap_jobs.case.folder import LOCK, SHEETS, Case, Location
-from cgap_jobs.case.frames import frame_library
 from cgap_jobs.case.index import Record, load_photos
 from cgap_jobs.case.manifest import write_manifest
 from cgap_jobs.case.roots import Moves
@@ -25,7 +23,7 @@ from cgap_jobs.execution.runner import InProcess
 from cgap_jobs.handoff.sheet_list import Sheet, claim, list_name, outdated, read_list
 from cgap_jobs.progress import progress_bar
 from cgap_jobs.training.gathering import checked_results, pool_records
-from cgap_jobs.triaging.evidence import ChangedEvidence, read_evidence
+from cgap_jobs.triaging.evidence import ChangedEvidence
 
 # A file name has at most 255 bytes.
 STEM_LETTERS, STEM_BYTES = 60, 200
@@ -48,7 +46,7 @@ def write_sheets(
     folder = Case.at(opened.path(SHEETS) if out is None else out)
     in_case = folder.location == opened.path(SHEETS)
     with opened.store.lock(opened.path(LOCK)) if in_case else nullcontext():
-        matches, catalogue = _matches(opened, roots), opened.catalogue()
+        matches, gallery = _matches(opened, roots), opened.gallery()
         chosen, listing = _chosen(matches, photos), list_name(opened)
         sheets = read_list(folder, listing)
         for name in outdated(sheets, (match.row for match in matches)):
@@ -56,8 +54,7 @@ def write_sheets(
             if folder.has(name) and folder.sha256(name) == sheets[name].sha256:
                 folder.delete(name)
             del sheets[name]
-        frames, facts = frame_library(opened, catalogue), opened.manifest()
-        step = partial(_write_sheet, opened, folder, catalogue, frames, facts)
+        step = partial(_write_sheet, opened, folder, gallery, opened.manifest())
         written, failures = [], []
         with progress_bar("Sheets", len(chosen), show=progress) as advance:
             for match, outcome in zip(chosen, InProcess().map(step, chosen), strict=True):
@@ -109,23 +106,16 @@ def _name(match: Match) -> str:
 def _write_sheet(
     case: Case,
     folder: Case,
-    catalogue: Catalogue,
-    frames: FrameLibrary,
+    gallery: Gallery,
     facts: dict[str, Any],
     match: Match,
 ) -> Sheet | ChangedEvidence:
     row, path, record = match
     if record is None:
         return ChangedEvidence(f"{path} was out of reach in the last run")
-    if row["look"] == "frame":
-        try:
-            peak = frame_peak(read_evidence(record.path, record.sha256), row, frames)
-        except ChangedEvidence as error:
-            return error
-    else:
-        (photo,) = load_photos(case, [record])
-        peak = window_peak(photo, row, catalogue)
-    page = render_sheet(row, peak, catalogue, facts).encode()
+    (photo,) = load_photos(case, [record])
+    peak = peak_of(photo, row["camera"], gallery)
+    page = render_sheet(row, peak, gallery, facts).encode()
     folder.write(_name(match), page)
     return Sheet(hashlib.sha256(page).hexdigest(), claim(row))
 

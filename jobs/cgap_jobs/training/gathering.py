@@ -10,10 +10,10 @@ from cgap.errors import CgapError
 from cgap.hbsa.examples import Examples, window_of
 from cgap.hbsa.labels import choose_labels, hold_out
 from cgap.hbsa.patches import Pixels
-from cgap.verdicts.catalogue import Catalogue
-from cgap_jobs.case.folder import CATALOGUE, Case
-from cgap_jobs.case.frames import REFERENCES
+from cgap.verdicts.gallery import Gallery
+from cgap_jobs.case.folder import GALLERY, Case
 from cgap_jobs.case.index import Record, load_photos, stored_records
+from cgap_jobs.case.references import REFERENCES
 from cgap_jobs.case.roots import Moves, find_roots
 from cgap_jobs.case.tables import RESULTS_PARQUET, exact_paths, read_results
 from cgap_jobs.execution.runner import Runner
@@ -26,7 +26,7 @@ def checked_results(case: Case) -> pa.Table:
     """Training writes a new manifest, which must not vouch for files that have changed."""
     hashes = case.manifest()["outputs"]
     kept = [name for name in hashes if name.startswith(f"{REFERENCES}/")]
-    for name in (RESULTS_PARQUET, CATALOGUE, *kept):
+    for name in (RESULTS_PARQUET, GALLERY, *kept):
         if not case.has(name) or case.sha256(name) != hashes[name]:
             raise CgapError(f"{case.path(name)} differs from the manifest; run `cgap triage` again")
     return read_results(case)
@@ -60,7 +60,7 @@ def pool_records(case: Case, results: pa.Table, given: Moves | None = None) -> P
 
 def gather_examples(
     case: Case,
-    catalogue: Catalogue,
+    gallery: Gallery,
     results: pa.Table,
     records: Sequence[Record],
     runner: Runner,
@@ -69,13 +69,13 @@ def gather_examples(
     progress: bool,
 ) -> Examples:
     matches = results.filter(pc.field("verdict") == "match").to_batches(4096)
-    labels = choose_labels(catalogue, (row for batch in matches for row in batch.to_pylist()))
+    labels = choose_labels(gallery, (row for batch in matches for row in batch.to_pylist()))
     wanted = {label.sha256 for label in labels if not label.is_reference}
     sources = {record.sha256: record for record in records if record.sha256 in wanted}
     sources = {sha256: one for sha256, one in sources.items() if is_within_reach(one.path)}
     labels = [label for label in labels if label.is_reference or label.sha256 in sources]
     photos = load_photos(case, sorted(sources.values(), key=lambda record: record.shard))
-    held_out = hold_out(labels, catalogue, photos, seed)
+    held_out = hold_out(labels, gallery, photos, seed)
     files = [
         (sources[sha256].path if sha256 in sources else case.path(f"{REFERENCES}/{sha256}"), sha256)
         for sha256 in (label.sha256 for label in labels)
@@ -85,7 +85,7 @@ def gather_examples(
         for batch in runner.map(_windows, in_batches(files, batch_size(len(files), runner))):
             windows += batch
             advance(len(batch))
-    return Examples(catalogue.cameras, labels, windows, held_out)
+    return Examples(gallery.cameras, labels, windows, held_out)
 
 
 def _windows(files: Sequence[tuple[str, str]]) -> list[Pixels]:

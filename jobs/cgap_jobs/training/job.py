@@ -10,7 +10,7 @@ from cgap.errors import CgapError
 from cgap.hbsa import weights
 from cgap.hbsa.examples import Examples
 from cgap.hbsa.record import TrainingRecord
-from cgap.verdicts.catalogue import Catalogue
+from cgap.verdicts.gallery import Gallery
 from cgap_jobs.case.folder import Case, Location
 from cgap_jobs.case.manifest import utc_now
 from cgap_jobs.case.model import StoredModel, reference_pairs
@@ -78,25 +78,25 @@ def _run(
 ) -> Summary:
     started, clock, bar = utc_now(), time.monotonic(), partial(progress_bar, show=progress)
     with case.writing():
-        results, catalogue = checked_results(case), case.catalogue()
+        results, gallery = checked_results(case), case.gallery()
         last_run(case)  # keeps the results of an earlier format before they are replaced
         pool = pool_records(case, results)
         records = list(filter(None, pool.records))
         with open_runner(ray, len(records)) as runner:
             check_nodes(case, [FileInfo(r.path, r.size, r.version) for r in records], runner)
             if reuse:
-                model = _fitting_model(case, catalogue)
+                model = _fitting_model(case, gallery)
             else:
                 device = _device(options.device, runner)
                 plan = Plan(*options.settings(device), options.min_pce, device)
                 examples = gather_examples(
-                    case, catalogue, results, records, runner, seed=options.seed, progress=progress
+                    case, gallery, results, records, runner, seed=options.seed, progress=progress
                 )
                 with bar(
                     "Tuning" if search else "Training", search.trials if search else 100
                 ) as advance:
                     trained = _learn(case, examples, plan, options, search, runner, advance)
-                model = _store(case, catalogue, examples, trained)
+                model = _store(case, gallery, examples, trained)
                 del examples
             with bar("Network", sum(not record.failure for record in records)) as advance:
                 score_pool(model.files, records, runner, advance)
@@ -110,12 +110,12 @@ def _run(
             "seconds": round(time.monotonic() - clock, 1),
             "changes": {},
         }
-        return finish_case(case, catalogue, facts, records, model)
+        return finish_case(case, gallery, facts, records, model)
 
 
-def _fitting_model(case: Case, catalogue: Catalogue) -> StoredModel:
+def _fitting_model(case: Case, gallery: Gallery) -> StoredModel:
     model = StoredModel.of(case)
-    if not model or not model.fits(catalogue):
+    if not model or not model.fits(gallery):
         raise CgapError("the case has no network for its present references; run `cgap train`")
     return model
 
@@ -162,12 +162,12 @@ def _learn(
         return train_on_ray(examples, plan, options.workers or 1, state, advance)
 
 
-def _store(case: Case, catalogue: Catalogue, examples: Examples, trained: Trained) -> StoredModel:
+def _store(case: Case, gallery: Gallery, examples: Examples, trained: Trained) -> StoredModel:
     network, recipe, cameras = weights.from_bytes(trained.weights)
     assessment = examples.assess(network, recipe)
     record = TrainingRecord(
         cameras=cameras,
-        references=reference_pairs(catalogue),
+        references=reference_pairs(gallery),
         weight=assessment.weight,
         architecture=network.architecture,
         recipe=recipe,

@@ -15,6 +15,8 @@ from cgap_jobs.progress import progress_bar
 from cgap_jobs.training.gathering import Pool
 from cgap_jobs.triaging.judging import find_leads
 
+OF_CLOSEST = ("closest", "pce", "rotation", "pce_references")
+
 
 def with_new_leads(
     case: Case, results: pa.Table, pool: Pool, model: StoredModel, runner: Runner, *, progress: bool
@@ -30,8 +32,6 @@ def with_new_leads(
     ):
         for row, path, record in zip(rows, pool.paths, open_, strict=True):
             finding, lead = finding_in(row, path), next(leads) if record else None
-            if lead and lead.camera != finding.closest:
-                finding = replace(
-                    finding, closest=lead.camera, pce=lead.pce, rotation=lead.rotation
-                )
+            if lead and lead.closest not in ("", finding.closest):
+                finding = replace(finding, **{name: getattr(lead, name) for name in OF_CLOSEST})
             yield finding

@@ -6,10 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO, TypeVar
 
-import numpy as np
-
 from cgap.errors import CgapError, Unreadable
-from cgap.reading.decoding import read_luma
 from cgap.verdicts.findings import Finding
 from cgap_jobs.execution.isolation import Stopped, isolated
 from cgap_jobs.storage.archives import open_file
@@ -41,10 +38,6 @@ def decode_apart(read: Callable[..., Decoded], data: bytes, **options: Any) -> D
         return isolated(partial(read, data, **options), seconds=decoding_seconds(len(data)))
     except Stopped as ending:
         raise Unreadable(f"the decoder {ending}") from ending
-
-
-def decode_whole(data: bytes) -> np.ndarray:
-    return decode_apart(read_luma, data)
 
 
 def is_within_reach(path: str) -> bool:

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from cgap.verdicts.packing import pack_catalogue
+from cgap.verdicts.packing import pack_gallery
 from cgap_jobs.case.folder import Case
 from cgap_jobs.triaging.earlier import Earlier
 
 
-def keep_group_names(case: Case, catalogue_name: str, earlier: Earlier) -> int:
-    """Rename the groups of a stored catalogue. Returns the highest number given so far."""
-    catalogue, before = case.catalogue(catalogue_name), dict(earlier.groups())
+def keep_group_names(case: Case, gallery_name: str, earlier: Earlier) -> int:
+    """Rename the groups of a stored gallery. Returns the highest number given so far."""
+    gallery, before = case.gallery(gallery_name), dict(earlier.groups())
     shared = Counter(
         (entry.group, before[member.sha256])
-        for entry in catalogue.entries
+        for entry in gallery.entries
         for member in entry.fingerprint.members
         if member.sha256 in before
     )
@@ -26,13 +26,13 @@ def keep_group_names(case: Case, catalogue_name: str, earlier: Earlier) -> int:
             names[group] = name
             taken.add(name)
     highest = max(earlier.facts.get("groups_named", 0), _highest(set(before.values())))
-    for entry in catalogue.entries:
+    for entry in gallery.entries:
         if entry.group not in names:
             highest += 1
             names[entry.group] = f"g{highest}"
     if any(group != name for group, name in names.items()):
-        entries = [replace(entry, group=names[entry.group]) for entry in catalogue.entries]
-        case.write(catalogue_name, pack_catalogue(replace(catalogue, entries=entries)))
+        entries = [replace(entry, group=names[entry.group]) for entry in gallery.entries]
+        case.write(gallery_name, pack_gallery(replace(gallery, entries=entries)))
     return highest
 
 

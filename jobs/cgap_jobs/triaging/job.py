@@ -4,17 +4,14 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
-from functools import partial
 from os import PathLike
 from typing import Any
 
 from cgap.hbsa.labels import check_camera_count
-from cgap.reading.window import SIDES
-from cgap.verdicts.enrolment import Known, case_thresholds
-from cgap.verdicts.resized_references import mark_resized
-from cgap_jobs.case.derived import CaseMemory, delete_unused_answers
-from cgap_jobs.case.folder import CATALOGUE, MANIFEST, Case, Location
-from cgap_jobs.case.frames import delete_unused_frames, read_reference, store_frames
+from cgap.pipeline import case_thresholds
+from cgap.verdicts.enrolment import Known
+from cgap_jobs.case.derived import delete_unused_derived, residual_name
+from cgap_jobs.case.folder import GALLERY, MANIFEST, Case, Location
 from cgap_jobs.case.index import DamagedShard, delete_unused_shards, every_record, move_records
 from cgap_jobs.case.manifest import utc_now
 from cgap_jobs.case.model import StoredModel
@@ -28,7 +25,7 @@ from cgap_jobs.triaging.carrying import with_absent_files
 from cgap_jobs.triaging.changes import CHANGES_CSV, write_changes
 from cgap_jobs.triaging.earlier import Earlier
 from cgap_jobs.triaging.group_names import keep_group_names
-from cgap_jobs.triaging.grouping import NEW_CATALOGUE, group_pool
+from cgap_jobs.triaging.grouping import NEW_GALLERY, group_pool
 from cgap_jobs.triaging.indexing import PoolIndex
 from cgap_jobs.triaging.inputs import Inputs
 from cgap_jobs.triaging.judging import judge_pool
@@ -89,22 +86,17 @@ def triage(
             with progress_bar("References", len(inputs.references), show=progress) as advance:
                 listed = measure_references(case, inputs.references, runner, advance)
             references = with_kept_references(case, listed, earlier, runner)
-            references = mark_resized(references, partial(read_reference, case), CaseMemory(case))
             _measure_and_group(inputs, index, references, settings, runner, progress)
             index.check_access(named_files)
-            groups_named = keep_group_names(case, NEW_CATALOGUE, earlier)
-            catalogue, records = case.catalogue(NEW_CATALOGUE), index.in_order()
-            if settings.second_look:
-                store_frames(case, catalogue, runner)
+            groups_named = keep_group_names(case, NEW_GALLERY, earlier)
+            gallery, records = case.gallery(NEW_GALLERY), index.in_order()
             with progress_bar("Matching", len(records), show=progress) as advance:
                 judged = judge_pool(
-                    case, NEW_CATALOGUE, records, settings, runner, advance, model, index.absent
+                    case, NEW_GALLERY, records, settings, runner, advance, model, index.absent
                 )
                 with closing(judged):
-                    write_results(
-                        case, with_absent_files(judged, index, earlier, catalogue.searched)
-                    )
-        case.write(CATALOGUE, case.read(NEW_CATALOGUE))
+                    write_results(case, with_absent_files(judged, index, earlier, gallery.searched))
+        case.write(GALLERY, case.read(NEW_GALLERY))
 
         signed, kept = last.facts if last else {}, [*records, *index.outdated()]
         facts = {
@@ -124,16 +116,14 @@ def triage(
                 "damaged_references": {one.path: one.note for _, one in references if one.note},
             },
             "changes": write_changes(case, earlier, index, listed),
-            "settings": asdict(settings) | {"ray": ray, "ran": runner.name, "windows": SIDES},
+            "settings": asdict(settings) | {"ray": ray, "ran": runner.name},
             "seeds": {},  # triage draws nothing at random
             "groups_named": groups_named,
         }
-        summary = finish_case(case, catalogue, facts, records, model, tables=[CHANGES_CSV])
+        summary = finish_case(case, gallery, facts, records, model, tables=[CHANGES_CSV])
         # Only now, as a run that is killed sooner leaves the next one to build on the last.
         delete_unused_shards(case, kept)
-        hashes = {*(record.sha256 for record in records), *(one.sha256 for _, one in references)}
-        delete_unused_answers(case, hashes)
-        delete_unused_frames(case, catalogue)
+        delete_unused_derived(case, {residual_name(one.sha256) for _, one in references})
     if not train:
         return summary
     from cgap_jobs.training import job
@@ -149,7 +139,7 @@ def _measure_and_group(
     runner: Runner,
     progress: bool,
 ) -> None:
-    """Writes `NEW_CATALOGUE`. The files of a damaged shard are measured again."""
+    """Writes `NEW_GALLERY`. The files of a damaged shard are measured again."""
     case, count = inputs.case, len(index.paths)
     cameras = len({camera for camera, _ in references})
     thresholds = case_thresholds(count, cameras, settings.false_match_rate)

@@ -1,37 +1,44 @@
-"""Judge every record against a stored catalogue, shard by shard."""
+"""Judge every record against a stored gallery, batch by batch."""
 
 import secrets
 from collections.abc import Callable, Container, Generator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from math import ceil
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
-from cgap.frames.frame import Size
 from cgap.hbsa.fusion import as_evidence
-from cgap.residuals.photo import Photo
-from cgap.verdicts.catalogue import Catalogue
-from cgap.verdicts.findings import Candidate, Finding, judge
-from cgap.verdicts.frame_library import FrameLibrary
-from cgap.verdicts.second_look import SecondLook, sizes_within_budget
-from cgap_jobs.case.derived import CaseMemory
-from cgap_jobs.case.folder import CATALOGUE, Case
-from cgap_jobs.case.frames import frame_library
-from cgap_jobs.case.index import Record, exceeds_memory, load_codes, photos_in
+from cgap.pipeline import case_search
+from cgap.verdicts.examination import Search
+from cgap.verdicts.findings import Finding
+from cgap.verdicts.gallery import Gallery
+from cgap.verdicts.judging import judge
+from cgap_jobs.case.folder import GALLERY, Case
+from cgap_jobs.case.index import Record, exceeds_memory, load_photos
 from cgap_jobs.case.model import ModelFiles, StoredModel
 from cgap_jobs.execution.runner import Runner
-from cgap_jobs.triaging.evidence import decode_whole, read_evidence, with_legacy_hashes
-from cgap_jobs.triaging.extraction import batch_size, in_batches
+from cgap_jobs.triaging.evidence import with_legacy_hashes
+from cgap_jobs.triaging.extraction import Item, in_batches
 from cgap_jobs.triaging.settings import Settings
+
+# A batch is screened together, which pays from a few dozen photos on. Each takes up to 512 KiB.
+LARGEST_BATCH = 64
 
 _loading = Lock()
 
 
+def judging_batches(items: Sequence[Item], runner: Runner) -> list[Sequence[Item]]:
+    """As few as keep every worker busy."""
+    rounds = ceil(len(items) / (LARGEST_BATCH * runner.workers))
+    return in_batches(items, ceil(len(items) / (rounds * runner.workers))) if items else []
+
+
 def judge_pool(
     case: Case,
-    catalogue_name: str,
+    gallery_name: str,
     records: Sequence[Record],
     settings: Settings,
     runner: Runner,
@@ -39,26 +46,20 @@ def judge_pool(
     model: StoredModel | None = None,
     absent: Container[str] = (),
 ) -> Generator[Finding, None, None]:
-    """The stored answers of a `model` take part in `closest`, if it fits the catalogue.
+    """The stored answers of a `model` take part in `closest`, if it fits the gallery.
 
     The files at the `absent` paths are not hashed again.
     """
     network = None
-    if model and model.fits(case.catalogue(catalogue_name)):
+    if model and model.fits(case.gallery(gallery_name)):
         network = model.files, model.record.weight
-    sizes = ((record.width, record.height) for record in records if not record.failure)
-    crop_sizes = sizes_within_budget(sizes, settings.crop_budget)
-    step = Judging(case, catalogue_name, settings, crop_sizes, network, exceeds_memory(records))
+    search = _search(records, settings)
+    step = Judging(case, gallery_name, search, network, exceeds_memory(records), settings.hash_all)
     batches = [
         Batch(batch, {record.path for record in batch if record.path in absent})
-        for batch in in_batches(records, batch_size(len(records), runner))
+        for batch in judging_batches(records, runner)
     ]
-    try:
-        for findings in runner.on_gpus().map(step, batches):
-            advance(len(findings))
-            yield from findings
-    finally:
-        _load.cache_clear()
+    yield from _each(step, batches, runner, advance)
 
 
 def find_leads(
@@ -67,17 +68,28 @@ def find_leads(
     model: StoredModel,
     runner: Runner,
     advance: Callable[[int], None],
-) -> Generator[Candidate | None, None, None]:
-    """Each record's `closest` with the network's say, from the index alone."""
-    settings = Settings(second_look=False)
-    step = Judging(
-        case, CATALOGUE, settings, frozenset(), (model.files, model.record.weight), False
-    )
-    batches = in_batches(records, batch_size(len(records), runner))
+) -> Generator[Finding, None, None]:
+    """Each record's `closest` with the network's say. No crop is sought again."""
+    search = Search(Settings.of(case.manifest()).second_look, crop_sizes=())
+    step = Judging(case, GALLERY, search, (model.files, model.record.weight))
+    yield from _each(step.judge, judging_batches(records, runner), runner, advance)
+
+
+def _search(records: Sequence[Record], settings: Settings) -> Search:
+    sizes = ((record.width, record.height) for record in records if not record.failure)
+    return case_search(sizes, crop_budget=settings.crop_budget, resized=settings.second_look)
+
+
+def _each(
+    step: Callable[[Item], list[Finding]],
+    batches: Sequence[Item],
+    runner: Runner,
+    advance: Callable[[int], None],
+) -> Generator[Finding, None, None]:
     try:
-        for leads in runner.on_gpus().map(step.leads, batches) if batches else ():
-            advance(len(leads))
-            yield from leads
+        for findings in runner.on_gpus().map(step, batches) if batches else ():
+            advance(len(findings))
+            yield from findings
     finally:
         _load.cache_clear()
 
@@ -90,49 +102,37 @@ class Batch(NamedTuple):
 @dataclass(frozen=True)
 class Judging:
     case: Case
-    catalogue_name: str
-    settings: Settings
-    crop_sizes: frozenset[Size]
+    gallery_name: str
+    search: Search
     network: tuple[ModelFiles, float] | None
-    uncached: bool
-    # Keeps a long-lived worker from reusing the catalogue of an earlier run.
+    uncached: bool = False
+    hash_all: bool = False
+    # Keeps a long-lived worker from reusing the gallery of an earlier run.
     run: str = field(default_factory=secrets.token_hex)
 
     def __call__(self, batch: Batch) -> list[Finding]:
         def needs_hashes(finding: Finding) -> bool:
-            is_wanted = finding.camera or (self.settings.hash_all and finding.sha256)
+            is_wanted = finding.camera or (self.hash_all and finding.sha256)
             return bool(is_wanted) and finding.path not in batch.absent
 
-        return [with_legacy_hashes(f) if needs_hashes(f) else f for f in self._judge(batch.records)]
+        return [with_legacy_hashes(f) if needs_hashes(f) else f for f in self.judge(batch.records)]
 
-    def leads(self, records: Sequence[Record]) -> list[Candidate | None]:
-        return [next(iter(finding.candidates), None) for finding in self._judge(records)]
-
-    def _judge(self, records: Sequence[Record]) -> list[Finding]:
+    def judge(self, records: Sequence[Record]) -> list[Finding]:
         with _loading:
-            catalogue, frames = _load(self.case, self.catalogue_name, self.run)
+            gallery = _load(self.case, self.gallery_name, self.run)
         evidence = None
         if self.network:
             files, weight = self.network
             scores = files.scores({record.shard for record in records})
-            silent = np.zeros(len(catalogue.cameras), np.float32)
+            silent = np.zeros(len(gallery.cameras), np.float32)
             evidence = as_evidence(
                 np.stack([scores.get(r.sha256, silent) for r in records]), weight
             )
-        looks = None
-        if self.settings.second_look:
-            looks = SecondLook(frames, _read, self.crop_sizes, CaseMemory(self.case))
-        codes = load_codes(self.case, records, uncached=self.uncached)
-        photos = photos_in(codes, records)
-        return judge(photos, catalogue, extra_evidence=evidence, second_look=looks, codes=codes)
+        photos = list(load_photos(self.case, records, uncached=self.uncached))
+        return judge(photos, gallery, extra_evidence=evidence, search=self.search)
 
 
 @lru_cache(maxsize=1)
-def _load(case: Case, name: str, run: str) -> tuple[Catalogue, FrameLibrary]:
+def _load(case: Case, name: str, run: str) -> Gallery:
     """Once per process."""
-    catalogue = case.catalogue(name)
-    return catalogue, frame_library(case, catalogue)
-
-
-def _read(photo: Photo) -> np.ndarray:
-    return decode_whole(read_evidence(photo.path, photo.sha256))
+    return case.gallery(name)

@@ -2,22 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import pyarrow as pa
 
 from cgap import defaults
 from cgap.hbsa.record import TrainingRecord
+from cgap.matching.decision import Reason
 from cgap.report.page import render_report
-from cgap.verdicts.catalogue import Catalogue, Reference
 from cgap.verdicts.findings import VERDICTS
-from cgap.verdicts.second_look import OVER_BUDGET
-from cgap_jobs.case.folder import CATALOGUE, FORMAT_VERSION, IMPORTS, RUNS, SHEETS, Case
-from cgap_jobs.case.frames import REFERENCES, frame_names
+from cgap.verdicts.gallery import Gallery, Reference
+from cgap_jobs.case.folder import FORMAT_VERSION, GALLERY, IMPORTS, RUNS, SHEETS, Case
 from cgap_jobs.case.index import Record
 from cgap_jobs.case.manifest import earlier_outputs, library_versions, utc_now, who, write_manifest
 from cgap_jobs.case.model import StoredModel, by_shard
+from cgap_jobs.case.references import REFERENCES
 from cgap_jobs.case.runs import TABLES, record_run, run_hashes
 from cgap_jobs.case.tables import read_results, write_members
 
@@ -40,11 +40,13 @@ class Summary:
     training: TrainingRecord | None = None  # of the network that takes part in `closest`
     model_notice: str = ""
     notices: tuple[str, ...] = ()  # of inputs that were damaged or out of reach
+    # The reason code for each camera with an artefact, or with too little sensor noise.
+    cautions: dict[str, str] = field(default_factory=dict)
 
 
 def finish_case(
     case: Case,
-    catalogue: Catalogue,
+    gallery: Gallery,
     facts: dict[str, Any],
     records: Sequence[Record] = (),
     model: StoredModel | None = None,
@@ -55,7 +57,7 @@ def finish_case(
 
     The run's record keeps the results, and these further `tables`.
     """
-    training = model.record if model and model.fits(catalogue) else None
+    training = model.record if model and model.fits(gallery) else None
     notice = _model_notice(model, records, fits=bool(training)) if model else ""
     results = read_results(case)
     verdicts, cameras, groups = (_counts(results[name]) for name in ("verdict", "camera", "group"))
@@ -63,15 +65,16 @@ def finish_case(
         case.location,
         results,
         {verdict: verdicts[verdict] for verdict in VERDICTS},
-        {camera: cameras[camera] for camera in catalogue.searched},
+        {camera: cameras[camera] for camera in gallery.searched},
         len(groups.keys() - {""}),
-        list(catalogue.references),
-        list(catalogue.not_searched),
-        catalogue.aliases,
-        sum(n for reason, n in _counts(results["reason"]).items() if OVER_BUDGET in reason),
+        list(gallery.references),
+        list(gallery.not_searched),
+        gallery.aliases,
+        _counts(results["reason_code"])[Reason.NOT_SEARCHED],
         training,
         notice,
         tuple(_notices(facts["inputs"])),
+        gallery.cautions,
     )
     facts = facts | {
         "format_version": FORMAT_VERSION,
@@ -79,17 +82,17 @@ def finish_case(
         **who(),
         "finished": utc_now(),
         "libraries": library_versions(),
-        "thresholds": asdict(catalogue.thresholds),
-        "references": [asdict(reference) for reference in catalogue.references],
+        "thresholds": asdict(gallery.thresholds),
+        "references": [asdict(reference) for reference in gallery.references],
+        "cautions": gallery.cautions,
         "verdicts": summary.verdicts,
     }
     if model:
         facts["model"] = {"version": model.files.version, "used": bool(training), "notice": notice}
         facts["seeds"] = facts["seeds"] | {"training": model.record.recipe.seed}
-    write_members(case, catalogue)
-    case.write(REPORT, render_report(results, catalogue, facts, training).encode())
-    kept = {f"{REFERENCES}/{r.sha256}" for r in catalogue.references if r.status != "unusable"}
-    kept.update(filter(case.has, frame_names(catalogue)))
+    write_members(case, gallery)
+    case.write(REPORT, render_report(results, gallery, facts, training).encode())
+    kept = {f"{REFERENCES}/{r.sha256}" for r in gallery.references if r.status != "unusable"}
     if model:
         model.files.delete_unused_scores(records)
         kept.update(model.files.names())
@@ -99,7 +102,7 @@ def finish_case(
     )
     vouched = {f"{IMPORTS}/{sha256}": sha256 for sha256 in imported}
     vouched |= run_hashes(case) | earlier_outputs(case, RUNS, SHEETS)
-    write_manifest(case, facts, [*TABLES, CATALOGUE, REPORT, *kept], vouched)
+    write_manifest(case, facts, [*TABLES, GALLERY, REPORT, *kept], vouched)
     if model:
         model.files.delete_older_models()
     return summary

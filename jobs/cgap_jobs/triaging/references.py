@@ -9,12 +9,12 @@ from posixpath import dirname
 
 import numpy as np
 
-from cgap.residuals.code import Code
 from cgap.residuals.photo import Photo
+from cgap.residuals.residual import Residual
 from cgap.verdicts.enrolment import Known
-from cgap_jobs.case.derived import ANSWERS, RELEASE, read_derived, write_derived
+from cgap_jobs.case.derived import read_derived, residual_name, write_derived
 from cgap_jobs.case.folder import Case
-from cgap_jobs.case.frames import REFERENCES, keep_reference, read_reference
+from cgap_jobs.case.references import REFERENCES, keep_reference, read_reference
 from cgap_jobs.execution.runner import Runner
 from cgap_jobs.execution.visibility import check_case, check_nodes, check_unopened
 from cgap_jobs.storage import FileInfo
@@ -76,12 +76,12 @@ def _measure(case: Case, file: FileInfo) -> Photo:
     if isinstance(loaded, Photo):
         return loaded
     sha256 = hashlib.sha256(loaded).hexdigest()
-    name = f"{ANSWERS}/{sha256}.{RELEASE}.code"
+    name = residual_name(sha256)
     if stored := read_derived(case, name):
         photo = _unpack(stored, file.path, sha256)
     else:
         photo = measure_loaded(file.path, loaded, reference=True)
-    if photo.code:
+    if photo.residual:
         keep_reference(case, sha256, loaded)
     if not (stored or isinstance(photo, Unfinished)):
         write_derived(case, name, _pack(photo))
@@ -94,13 +94,13 @@ def _pack(photo: Photo) -> bytes:
     return (
         json.dumps([facts, traces]).encode()
         + b"\n"
-        + (photo.code.to_bytes() if photo.code else b"")
+        + (photo.residual.to_bytes() if photo.residual else b"")
     )
 
 
 def _unpack(data: bytes, path: str, sha256: str) -> Photo:
-    line, _, code = data.partition(b"\n")
+    line, _, residual = data.partition(b"\n")
     facts, traces = json.loads(line)
-    if code:
-        facts |= {"code": Code.from_bytes(code), "traces": np.array(traces, np.float16)}
+    if residual:
+        facts |= {"residual": Residual.from_bytes(residual), "traces": np.array(traces, np.float16)}
     return Photo(path, sha256, **facts)

@@ -11,7 +11,7 @@ from cgap.errors import CgapError
 class Settings:
     false_match_rate: float = FALSE_MATCH_RATE
     crop_budget: int = CROP_BUDGET
-    second_look: bool = True
+    second_look: bool = True  # whether resized copies and crops are sought
     hash_all: bool = False
 
     def __post_init__(self) -> None:

@@ -32,8 +32,8 @@ def test_labels_are_capped_and_keep_the_references(triaged):
 
 
 def test_near_copies_stay_on_one_side(triaged):
-    pool, findings, catalogue = triaged
-    chosen = choose_labels(catalogue, (finding.row() for finding in findings))
+    pool, findings, gallery = triaged
+    chosen = choose_labels(gallery, (finding.row() for finding in findings))
     copies = [
         measure(saved(picture(*FILES[photo.path]).rotate(turn), quality=85), photo.path)
         for photo, turn in zip(pool, [0, 90] * 4, strict=True)
@@ -41,7 +41,7 @@ def test_near_copies_stay_on_one_side(triaged):
     chosen += [Label(int(copy.path[0]), copy.path, copy.sha256, 100.0) for copy in copies]
     paths, splits = np.array([label.path for label in chosen]), set()
     for seed in range(5):
-        mask = hold_out(chosen, catalogue, pool + copies, seed)
+        mask = hold_out(chosen, gallery, pool + copies, seed)
         assert mask.sum() == 4 and not set(paths[mask]) & set(paths[~mask])
         splits.add(mask.tobytes())
     assert len(splits) > 1
