@@ -1,140 +1,132 @@
-"""The per-pixel steps of `cgap.residuals`, for a batch of windows of one size.
+"""The per-pixel steps of `cgap.residuals`, in PyTorch.
 
-Filters are sums of shifted views, as a convolution would run in reduced precision on a GPU.
+A GPU may round float32 convolutions and matrix products to 10 bits (TF32). So filters are sums of
+shifted views, and the small matrix products are in float64.
 """
 
-from collections.abc import Sequence
-from functools import cache, partial
-from typing import NamedTuple
+import threading
 
+import cv2
 import numpy as np
+import scipy.fft
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import avg_pool2d, fold, interpolate, pad
 
-from cgap.gpu.transfer import to_host, wait_for
-from cgap.residuals.cells import CELL, cell_order
-from cgap.residuals.code import SCALE_CODES_PER_OCTAVE, UNIT_SCALE_CODE
-from cgap.residuals.levels import STEPS
-from cgap.residuals.noise import BLACK_OFFSET, FLAT_VARIANCE, GAIN, SHOULDER, VARIANCE_FLOOR
-from cgap.residuals.periodic import Period, find_period
-from cgap.residuals.residual import (
-    SPECTRUM_BANDS,
-    WHITENING,
-    apply_gain,
-    interpolate_across,
-    model_periods,
-)
+from cgap.residuals import filter as spectral
+from cgap.residuals import spectrum
+from cgap.residuals.content import check_noise
+from cgap.residuals.filter import HOP, SIDE, Filtered
+from cgap.residuals.grid import BLOCK
+from cgap.residuals.resampling import Axis, taps
+from cgap.residuals.residual import Residual, frame_of, grid_axes
+from cgap.residuals.spectrum import BANDS, Whitened
 
-BLUR = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)
-LOCAL_MEAN = (1 / 7,) * 7
+# One photo at a time bounds the device's memory, however many threads extract.
+_LOCK = threading.Lock()
 
 
-class Noise(NamedTuple):
-    """Each is (photos, side, side) float32."""
-
-    detail: Tensor
-    variance: Tensor
-    weight: Tensor
-
-
-def split_noise(luma: Tensor) -> Noise:
-    values = luma.float()
-    level = _filter(values, BLUR)
-    detail = values - level
-    variance = _filter(detail * detail, LOCAL_MEAN)
-    headroom = 255 - level
-    gain = (
-        float(GAIN) * headroom / (headroom + float(SHOULDER)) * (level + float(BLACK_OFFSET)).sqrt()
-    )
-    spread = (variance + float(FLAT_VARIANCE)) * (variance + float(VARIANCE_FLOOR))
-    return Noise(detail, variance, gain * variance / spread)
+def extract(luma: np.ndarray, *, device: str) -> Residual:
+    """What `Residual.of` gives, up to rounding."""
+    frame, turn = frame_of(luma)
+    check_noise(luma)
+    with _LOCK:
+        pixels = torch.tensor(luma, device=device)
+        grid = resample(pixels, *grid_axes(luma.shape, frame, turn)).rot90(-turn)
+        values, noise = local_spectral_filter(grid)
+        whitened = whiten(values, frame.step)
+        plane, filtered = _on_host(grid), Filtered(_on_host(values), _on_host(noise))
+        del pixels, grid, values, noise
+    return Residual.assemble(luma, plane, filtered, whitened)
 
 
-def noise_residual(noise: Noise) -> tuple[Tensor, Tensor]:
-    """The residuals and their coarse power spectra. Uses up `noise.detail`."""
-    detail, weight = noise.detail, noise.weight
-    side = detail.shape[1]
-    for period in model_periods(side):
-        _remove_repeats(detail, weight, period)
-    residual = detail * weight
-    spectrum = torch.fft.rfft2(residual)
-    for photo, found in enumerate(_find_periods(residual, _power(spectrum))):
-        if found:
-            _remove_repeats(detail[photo, None], weight[photo, None], found)
-            spectrum[photo] = torch.fft.rfft2(detail[photo] * weight[photo])
-    width = side // SPECTRUM_BANDS
-    power = _power(spectrum)[..., :-1].reshape(len(detail), SPECTRUM_BANDS, width, -1, width)
-    bands = power.mean((2, 4)) + 1e-12
-    gain = bands**WHITENING
-    gain *= (bands.sum((1, 2)) / (bands * gain * gain).sum((1, 2))).sqrt()[:, None, None]
-    down, across = _interpolation(side, detail.device)
-    return torch.fft.irfft2(spectrum * (down @ gain @ across)), bands
+def resample(pixels: Tensor, down: Axis, across: Axis) -> Tensor:
+    """Float32. The axes lie inside the source."""
+    if down.is_a_cut and across.is_a_cut:
+        top, left = round(down.start), round(across.start)
+        return pixels[top : top + down.length, left : left + across.length].float()
+    return _resample_rows(_resample_rows(pixels, down).T.contiguous(), across).T
 
 
-def quantise(residual: Tensor, bits: int) -> tuple[Tensor, Tensor]:
-    """Scales, (photos, cells, 4, 1), and steps, (photos, cells, 4, 256), both uint8."""
-    values = residual.flatten(1)[:, _cell_order(residual.shape[1], residual.device)]
-    deviation = ((values.square().sum(-1, keepdim=True) + 1e-20) / values.shape[-1]).sqrt()
-    scales = deviation.log2() * SCALE_CODES_PER_OCTAVE + UNIT_SCALE_CODE + 0.5
-    steps = values / (deviation * STEPS[bits]) + (1 << bits) / 2
-    return scales.clamp(0, 255).byte(), steps.clamp(0, (1 << bits) - 1).byte()
+def local_spectral_filter(plane: Tensor) -> tuple[Tensor, Tensor]:
+    """The fields of `Filtered`."""
+    level = _blurred(plane)
+    detail = pad((plane - level).double(), (HOP,) * 4)
+    coefficients = _both_ways(spectral.ANALYSIS, detail.unfold(0, SIDE, HOP).unfold(1, SIDE, HOP))
+    passed = 1 / (_both_ways(spectral.SMOOTHING, coefficients.square()) + spectral.POWER_FLOOR)
+    windows = _both_ways(spectral.SYNTHESIS, coefficients * passed).reshape(-1, SIDE**2)
+    values = fold(windows.T, plane.shape, SIDE, padding=HOP, stride=HOP)[0].float()
+    gain = _beside(plane, spectral.GAIN)[level.abs().round().clamp(max=255).long()]
+    mean_passed = avg_pool2d(passed[None, :-1, :-1].mean((3, 4)), BLOCK // HOP)[0]
+    return values * gain, (1 / mean_passed - spectral.POWER_FLOOR).clamp(min=0).float()
 
 
-def _filter(maps: Tensor, taps: Sequence[float]) -> Tensor:
-    side = maps.shape[1]
-    maps = pad(maps, (len(taps) // 2,) * 4, mode="reflect")
-    for axis in (1, 2):
-        total = maps.narrow(axis, 0, side) * taps[0]
-        for shift in range(1, len(taps)):
-            total.add_(maps.narrow(axis, shift, side), alpha=taps[shift])
-        maps = total
-    return maps
+def whiten(values: Tensor, step: tuple[float, float]) -> Whitened:
+    """Bands and lines are few, and are weighed on the CPU."""
+    rows, columns = values.shape
+    shape = [2 * scipy.fft.next_fast_len(length // 2, real=True) for length in values.shape]
+    frequencies = torch.fft.rfft2(values, shape)
+    power = frequencies.real.square() + frequencies.imag.square()
+    bands = cv2.blur(_on_host(_band_means(power[:, :-1])), (3, 3)) + np.float32(1e-12)
+    gain = bands**spectrum.WHITENING * spectrum.band_weights(step)
+    gain *= np.sqrt(bands.sum() / (bands * gain * gain).sum())
+    power *= _spread_over(power, 1 / bands)
+    capped = power.clamp(max=spectrum.PEAK)
+    down, across = _on_host(capped.mean(1)), _on_host(capped.mean(0))
+    down = spectrum._line_scores((down + np.roll(down[::-1], 1)) / 2, columns)
+    across = spectrum._line_scores(across, rows)
+    kept = _beside(power, down < spectrum.LINE)[:, None] & _beside(power, across < spectrum.LINE)
+    kept[0] = kept[:, 0] = False
+    frequencies *= _spread_over(power, gain) * (kept & (power < spectrum.PEAK))
+    whitened = torch.fft.irfft2(frequencies)[:rows, :columns]
+    return Whitened(_on_host(whitened), (down[: len(down) // 2 + 1], across))
 
 
-def _tile_sums(values: Tensor, weight: Tensor, period: Period) -> Tensor:
-    photos, side, _ = values.shape
-    rows, columns = period
-    both = pad(torch.stack([values * weight, weight]), (0, -side % columns, 0, -side % rows))
-    return both.reshape(2, photos, -(-side // rows), rows, -1, columns).sum((2, 4))
+def _resample_rows(pixels: Tensor, axis: Axis) -> Tensor:
+    """One tap at a time, so that a large frame is never held in floating point."""
+    starts, weights = taps(axis, len(pixels))
+    first = _beside(pixels, starts.astype(np.int64))
+    total = pixels.new_zeros((axis.length, pixels.shape[1]), dtype=torch.float32)
+    for tap, weight in enumerate(_beside(pixels, weights).T):
+        total.addcmul_(pixels[tap:].index_select(0, first), weight[:, None])
+    return total
 
 
-def _find_periods(residual: Tensor, power: Tensor) -> list[Period | None]:
-    """A dry run orders every fold, so that the batch waits for the device once, not per fold."""
-    rows, columns = to_host(power.sum(2), wait=False), to_host(power.sum(1))
-    folds: list[dict[Period, np.ndarray]] = [{} for _ in rows]
-
-    def order(photo: int, period: Period) -> np.ndarray:
-        values = residual[photo, None]
-        folds[photo][period] = to_host(_tile_sums(values, values, period)[:, 0], wait=False)
-        return np.zeros((2, 1, 1), np.float32)
-
-    for photo in range(len(folds)):
-        find_period(rows[photo], columns[photo], partial(order, photo))
-    wait_for(residual.device)
-    return [find_period(rows[n], columns[n], fold.__getitem__) for n, fold in enumerate(folds)]
+def _blurred(plane: Tensor) -> Tensor:
+    weights = cv2.getGaussianKernel(spectral.BLUR_TAPS, spectral.BLUR_SIGMA).ravel().tolist()
+    level = pad(plane[None], (len(weights) // 2,) * 4, mode="reflect")[0]
+    for axis, length in enumerate(plane.shape):
+        total = level.narrow(axis, 0, length) * weights[0]
+        for shift in range(1, len(weights)):
+            total.add_(level.narrow(axis, shift, length), alpha=weights[shift])
+        level = total
+    return level
 
 
-def _remove_repeats(detail: Tensor, weight: Tensor, period: Period) -> None:
-    side = detail.shape[1]
-    weighted, total = _tile_sums(detail, weight, period)
-    repeats = (-(-side // length) for length in period)
-    detail -= (weighted / (total + 1e-9)).repeat(1, *repeats)[:, :side, :side]
+def _both_ways(matrix: np.ndarray, windows: Tensor) -> Tensor:
+    """`matrix @ window @ matrix.T` for each window, as two long products."""
+    right = _beside(windows, matrix.T).double()
+    return ((windows @ right).mT @ right).mT
 
 
-def _power(spectrum: Tensor) -> Tensor:
-    return spectrum.real.square() + spectrum.imag.square()
+def _band_means(power: Tensor) -> Tensor:
+    down, across = map(_shares, (BANDS, BANDS // 2), power.shape)
+    return (_beside(power, down) @ power.double() @ _beside(power, across).T).float()
 
 
-@cache
-def _interpolation(side: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The CPU's interpolation of band gains is linear, so unit gains give it as two matrices."""
-    down = np.ones((side, SPECTRUM_BANDS), np.float32)
-    apply_gain(down, np.eye(SPECTRUM_BANDS, dtype=np.float32))
-    across = interpolate_across(np.eye(SPECTRUM_BANDS // 2, dtype=np.float32), side)[:, ::2]
-    return torch.tensor(down, device=device), torch.tensor(across, device=device)
+def _shares(bands: int, length: int) -> np.ndarray:
+    """(bands, length): each value's weight in a band's mean. Bands may end inside a value."""
+    covered = (np.linspace(0, length, bands + 1)[:, None] - np.arange(length)).clip(0, 1)
+    return np.diff(covered, axis=0) * (bands / length)
 
 
-@cache
-def _cell_order(side: int, device: torch.device) -> Tensor:
-    return torch.tensor(cell_order(side // CELL, CELL).astype(np.int64), device=device)
+def _spread_over(power: Tensor, bands: np.ndarray) -> Tensor:
+    return interpolate(_beside(power, bands)[None, None], power.shape, mode="bilinear")[0, 0]
+
+
+def _beside(tensor: Tensor, array: np.ndarray) -> Tensor:
+    return torch.tensor(array, device=tensor.device)
+
+
+def _on_host(tensor: Tensor) -> np.ndarray:
+    return tensor.contiguous().cpu().numpy()

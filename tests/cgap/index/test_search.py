@@ -16,24 +16,21 @@ from hypothesis import strategies as st
 from cgap.errors import CgapError
 from cgap.gpu import dense_search, faiss_search
 from cgap.index import search
-from cgap.index.search import gpu_count, rough_scores, shortlist
-from cgap.residuals.cells import cell_count
+from cgap.index.search import gpu_count, rough_scores
+from cgap.residuals.grid import MOST_TILES, TILE
 
 WAY_OUT = "CUDA_VISIBLE_DEVICES="
 
 
-def signs(sides, seed):
-    random = np.random.default_rng(seed)
-    return [random.integers(256, size=(cell_count(s), 4, 32), dtype=np.uint8) for s in sides]
+def signs(count, seed, length=2048):
+    return list(np.random.default_rng(seed).integers(256, size=(count, length), dtype=np.uint8))
 
 
-def plain_scores(residuals, fingerprints):
-    scores = np.empty((len(residuals), len(fingerprints), 4), np.float32)
-    for row, column, turn in np.ndindex(scores.shape):
-        cells = min(len(residuals[row]), len(fingerprints[column]))
-        turned = np.roll(fingerprints[column][:cells], turn, axis=1)
-        unequal = np.unpackbits(residuals[row][:cells] ^ turned)
-        scores[row, column, turn] = (unequal.size - 2 * int(unequal.sum())) / np.sqrt(unequal.size)
+def plain_scores(residuals, queries):
+    scores = np.empty((len(residuals), len(queries)), np.float32)
+    for row, column in np.ndindex(scores.shape):
+        unequal = np.unpackbits(residuals[row] ^ queries[column])
+        scores[row, column] = (unequal.size - 2 * int(unequal.sum())) / np.sqrt(unequal.size)
     return scores
 
 
@@ -62,70 +59,52 @@ def pretend_gpu(monkeypatch):
     return searches
 
 
-some_sides = st.lists(st.sampled_from([128, 192, 256]), max_size=6)
-
-
-@given(some_sides, some_sides)
-def test_scores_equal_a_plain_count(rows, columns):
-    residuals, fingerprints = signs(rows, 1), signs(columns, 2)
-    assert np.array_equal(
-        rough_scores(residuals, fingerprints), plain_scores(residuals, fingerprints)
-    )
-
-
-@pytest.mark.parametrize("turn", range(4))
-def test_a_turned_smaller_window_is_found(turn):
-    fingerprints = signs([256, 1024, 512], 3)
-    residual = np.roll(fingerprints[1][: cell_count(384)], turn, axis=1)
-    scores = rough_scores([residual], fingerprints)
-    assert scores[0, 1, turn] == 384
-    assert shortlist(scores, 6.0, 3).tolist() == [[0, 1, turn]]
-
-
-def test_the_shortlist_is_best_first_and_capped():
-    scores = np.array([[[1, 5, 2, 0], [7, 5, 3, 0]], [[0, 0, 0, 0], [0, 0, 0, 4]]], np.float32)
-    assert shortlist(scores, 2.0, 3).tolist() == [[0, 1, 0], [0, 0, 1], [0, 1, 1], [1, 1, 3]]
-    assert shortlist(scores, 7.0, 3).tolist() == []
+# Signs come in tiles of 128 bytes, and these lengths end on and inside a slab.
+@given(st.integers(0, 6), st.integers(0, 6), st.sampled_from([128, 2048, 2560, 4608]))
+def test_scores_equal_a_plain_count(rows, columns, length):
+    residuals, queries = signs(rows, 1, length), signs(columns, 2, length)
+    assert np.array_equal(rough_scores(residuals, queries), plain_scores(residuals, queries))
 
 
 def test_cpu_blocks_join_up():
-    residuals, fingerprints = signs([128] * 130, 4), signs([128] * 65, 5)
-    scores = rough_scores(residuals, fingerprints)
-    assert np.array_equal(scores, rough_scores(np.stack(residuals), fingerprints))
-    assert np.array_equal(scores[-4:], plain_scores(residuals[-4:], fingerprints))
-    assert np.array_equal(scores[:, -2:], plain_scores(residuals, fingerprints[-2:]))
+    rows, columns = search.CPU_BLOCK
+    residuals, queries = signs(rows + 2, 4), signs(columns + 1, 5)
+    scores = rough_scores(residuals, queries)
+    assert np.array_equal(scores, rough_scores(np.stack(residuals), queries))
+    assert np.array_equal(scores[-4:], plain_scores(residuals[-4:], queries))
+    assert np.array_equal(scores[:, -2:], plain_scores(residuals, queries[-2:]))
 
 
 def test_dense_and_sparse_blocks_give_the_same_scores(request):
-    residuals = signs([128] * 131 + [1024, 192], 6)
-    fingerprints = signs([192] * 33 + [1024], 7)
-    expected = rough_scores(residuals, fingerprints)
+    rows, columns = search.GPU_BLOCK
+    residuals, queries = signs(rows + 3, 6, 256), signs(columns + 5, 7, 256)
+    expected = rough_scores(residuals, queries)
     searches = request.getfixturevalue("pretend_gpu")
-    assert np.array_equal(rough_scores(residuals, fingerprints), expected)
-    # Of the six blocks, only 131 residuals by 132 turned fingerprints is dense.
-    assert sorted(searches) == [(4, 1), (4, 1), (33, 4), (33, 4), (131, 4)]
+    assert np.array_equal(rough_scores(residuals, queries), expected)
+    # Of the four blocks, only the first is dense.
+    assert searches == [(rows, 5), (columns, 3), (5, 3)]
 
 
 def test_a_camera_with_5000_photos_loses_none(pretend_gpu):
-    (fingerprint,) = signs([128], 8)
-    assert (rough_scores([fingerprint] * 5000, [fingerprint])[:, 0, 0] == 128).all()
+    (query,) = signs(1, 8)
+    assert (rough_scores([query] * 5000, [query]) == 128).all()
 
 
 def test_threads_take_turns_on_the_gpu(pretend_gpu):
-    fingerprints = signs([128, 256], 9)
-    batches = [signs([128, 192], seed) for seed in range(16)]
+    queries, batches = signs(2, 9), [signs(2, seed) for seed in range(16)]
     with ThreadPoolExecutor(8) as pool:
-        found = list(pool.map(partial(rough_scores, fingerprints=fingerprints), batches))
-    assert np.array_equal(found, [plain_scores(batch, fingerprints) for batch in batches])
+        found = list(pool.map(partial(rough_scores, queries=queries), batches))
+    assert np.array_equal(found, [plain_scores(batch, queries) for batch in batches])
 
 
 @pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
-def test_the_product_is_exact_for_the_longest_codes(device):
-    left = np.stack(signs([1024] * 3, 10)).reshape(3, -1)
+def test_the_product_is_exact_for_the_longest_residuals(device):
+    bits = MOST_TILES * TILE**2
+    left = np.stack(signs(3, 10, bits // 8))
     right = np.stack([left[0], ~left[1]])
     right[0, -1] ^= 1
     found = dense_search.agreements(left, right, device=device)
-    assert (found[0, 0], found[1, 1]) == (2**20 - 2, -(2**20))
+    assert (found[0, 0], found[1, 1]) == (bits - 2, -bits)
     assert np.array_equal(found, faiss_search.on_cpu(left, right))
 
 
@@ -154,7 +133,7 @@ def test_a_faiss_that_dies_on_the_gpu_names_a_way_out_that_works(tmp_path, monke
     faiss_search._trial_fault.cache_clear()
     request.addfinalizer(faiss_search._trial_fault.cache_clear)
     with pytest.raises(CgapError, match=f"CUDA error 803.*{WAY_OUT}"):
-        rough_scores(signs([128], 0), signs([128], 1))
+        rough_scores(signs(1, 0), signs(1, 1))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert gpu_count() == 0
 
