@@ -1,21 +1,21 @@
-"""Photos a second from bytes to codes, beside hashing and decoding alone, by GPU and by CPU."""
+"""Photos a second from bytes to residuals, beside hashing and decoding alone, by GPU and by CPU."""
 
 import argparse
-import hashlib
 import io
 import multiprocessing
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
-from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from PIL import Image
+from residuals import hash_and_decode
 
 from cgap.gpu import extraction
-from cgap.reading.decoding import read_window
 from cgap.residuals.photo import measure
 
 
@@ -28,11 +28,6 @@ def simulated_jpeg(seed: int, width: int, height: int) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(noisy).save(buffer, "JPEG", quality=92)
     return buffer.getvalue()
-
-
-def hash_and_decode(data: bytes) -> None:
-    hashlib.sha256(data).digest()
-    read_window(data)
 
 
 def rates(works: Sequence[Callable[[], object]], processes: int, seconds: float) -> list[float]:
@@ -63,12 +58,10 @@ def rates(works: Sequence[Callable[[], object]], processes: int, seconds: float)
     return list(totals[:])
 
 
-def on_device(files: list[bytes], device: str, share: float, *, to_codes: bool) -> None:
-    extraction.NVJPEG_SHARE = share
-    if to_codes:
+def on_device(files: list[bytes], device: str, *, to_residuals: bool) -> None:
+    """Without `to_residuals`, the same batches and threads stop at the decoded picture."""
+    with nullcontext() if to_residuals else patch.object(extraction, "measured", lambda *_: None):
         extraction.measure_batch(files, [""] * len(files), device=device)
-    else:
-        extraction.decode_batch(files, extraction._decoder(device))
 
 
 def main() -> None:
@@ -80,19 +73,17 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--cores", type=int, default=os.cpu_count(), help="for the CPU's path")
     parser.add_argument("--processes", type=int, nargs="*", default=[3, 8], help="sharing the GPU")
-    parser.add_argument("--shares", type=float, nargs="+", default=[extraction.NVJPEG_SHARE])
     options = parser.parse_args()
 
     if options.photos:
         originals = [path.read_bytes() for path in sorted(options.photos.rglob("*.jpg"))]
     else:
         originals = [simulated_jpeg(seed, *options.size) for seed in range(2)]
-    # Bytes after the end marker vary the hash, which picks the decoder.
-    files = [originals[n % len(originals)] + n.to_bytes(4) for n in range(options.batch)]
+    files = [originals[n % len(originals)] for n in range(options.batch)]
     measure(files[0])  # compiles the kernels once for all processes
     kind = "Real" if options.photos else "Simulated"
     print(f"{kind} JPEGs of {np.mean(list(map(len, files))) / 1e6:.2f} MB\n")
-    print("| Path | Processes | Hash and decode | To codes | Ratio |")
+    print("| Path | Processes | Hash and decode | To residuals | Ratio |")
     print("| --- " * 5 + "|")
 
     def report(path: str, processes: int, works: list, photos: int) -> None:
@@ -102,10 +93,9 @@ def main() -> None:
     if options.cores:
         works = [lambda f=f: list(map(f, originals)) for f in (hash_and_decode, measure)]
         report("CPU", options.cores, works, len(originals))
-    for processes, share in product(options.processes, options.shares):
-        work = partial(on_device, files, options.device, share)
-        works = [partial(work, to_codes=flag) for flag in (False, True)]
-        report(f"{options.device}, nvJPEG's share {share}", processes, works, len(files))
+    for processes in options.processes:
+        works = [partial(on_device, files, options.device, to_residuals=f) for f in (False, True)]
+        report(f"PyTorch on {options.device}", processes, works, len(files))
 
 
 if __name__ == "__main__":

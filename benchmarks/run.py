@@ -22,8 +22,8 @@ from residuals import peer_residual
 
 import cgap_jobs
 
-FEATURES = ("triage", "windows", "looks", "peer", "identify", "train", "evaluate", "endpoint")
-SMALL, PEER_SAMPLE, STEPS = 40, 200, 50
+FEATURES = ("triage", "plain", "copies", "peer", "identify", "train", "evaluate", "endpoint")
+SMALL, PEER_SAMPLE, STEPS = 40, 20, 50
 
 Timing = tuple[str, Callable[[], object]]
 
@@ -59,9 +59,9 @@ def timings(feature: str, work: Path, files: list[Path], known: Path) -> Iterato
         yield "Python", partial(cgap_jobs.triage, pool, fresh(case), known=known)
         yield "command", partial(command, "triage", pool, "--known", known, "--out", fresh(case))
         yield "command, again", partial(command, "triage", pool, "--known", known, "--out", case)
-    elif feature == "windows":
-        options = ["--known", known, "--out", fresh(work / "windows"), "--no-second-look"]
-        yield "command, without second looks", partial(command, "triage", pool, *options)
+    elif feature == "plain":
+        options = ["--known", known, "--out", fresh(work / "plain"), "--no-second-look"]
+        yield "command, --no-second-look", partial(command, "triage", pool, *options)
     elif feature == "identify":
         photos = files[: 1 if count <= SMALL else 100]
         yield f"command, {len(photos)} photos", partial(command, "identify", case, *photos)
@@ -85,12 +85,12 @@ def timings(feature: str, work: Path, files: list[Path], known: Path) -> Iterato
             bodies = [file.read_bytes() for file in files[: 1 if count <= SMALL else 100]]
             post(address, bodies[0])
             yield f"{len(bodies)} requests", lambda: [post(address, body) for body in bodies]
-    elif feature == "looks" and count <= SMALL:
-        yield from second_looks(work, files, case)
+    elif feature == "copies" and count <= SMALL:
+        yield from copies(work, files, case)
 
 
-def second_looks(work: Path, files: list[Path], case: Path) -> Iterator[Timing]:
-    """Copies that only a second look or the crop search can match, and strangers' copies."""
+def copies(work: Path, files: list[Path], case: Path) -> Iterator[Timing]:
+    """Resized copies and crops, of known cameras' photos and of strangers'."""
     identifier = cgap_jobs.Identifier(case)
     edits = {
         "resized": lambda image: image.resize((2048, round(2048 * image.height / image.width))),

@@ -4,15 +4,11 @@
 """
 
 import argparse
-import subprocess
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from threading import Event, Thread
+from unittest.mock import patch
 
-import psutil
 from simulated_pool import (
     KNOWN,
     DecodeCounter,
@@ -21,51 +17,11 @@ from simulated_pool import (
     describe_results,
     triage_command,
 )
+from watching import watch
 
-from cgap.grouping.linking import Linker
+from cgap import pipeline
+from cgap.clustering.clusters import Clustering
 from cgap.residuals.photo import measure
-from cgap.verdicts.enrolment import build_catalogue, case_thresholds, group_photos
-from cgap.verdicts.findings import judge
-
-SAMPLE_SECONDS = 0.5
-
-
-def tree_bytes(root: psutil.Process) -> int:
-    """Proportional set sizes, so that a page which processes share counts once."""
-    total = 0
-    with suppress(psutil.NoSuchProcess):
-        for process in (root, *root.children(recursive=True)):
-            with suppress(psutil.NoSuchProcess):
-                total += process.memory_full_info().pss
-    return total
-
-
-@contextmanager
-def peak_memory(pid: int) -> Iterator[list[int]]:
-    """Samples of the bytes that a process and its children hold, taken during the block."""
-    samples, done, root = [0], Event(), psutil.Process(pid)
-
-    def sample() -> None:
-        while not done.wait(SAMPLE_SECONDS):
-            samples.append(tree_bytes(root))
-
-    Thread(target=sample, daemon=True).start()
-    try:
-        yield samples
-    finally:
-        done.set()
-
-
-def watch(command: list[str], environment: dict[str, str] | None = None) -> tuple[float, float]:
-    """Seconds, and the peak of the whole process tree in GB."""
-    started = time.perf_counter()
-    with (
-        subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as run,
-        peak_memory(run.pid) as samples,
-    ):
-        if run.wait():
-            raise SystemExit("the triage failed")
-    return time.perf_counter() - started, max(samples) / 1e9
 
 
 def whole_command(pool: Pool, sizes: list[int], ray: str, *, again: bool) -> None:
@@ -74,13 +30,13 @@ def whole_command(pool: Pool, sizes: list[int], ray: str, *, again: bool) -> Non
         with tempfile.TemporaryDirectory(dir=pool.scratch) as scratch:
             case = Path(scratch) / "case"
             command = triage_command(pool.folders(size), pool.known, case, ray)
-            seconds, peak = watch(command)
+            seconds, _, peak = watch(command)
             times.append(seconds)
             print(f"{seconds:.1f} s, peak {peak:.2f} GB, {describe_results(case)}", flush=True)
             if again:
                 first = (case / "results.csv").read_bytes()
                 counter = DecodeCounter(Path(scratch) / "counter")
-                seconds, peak = watch(command, counter.environment)
+                seconds, _, peak = watch(command, counter.environment)
                 same = first == (case / "results.csv").read_bytes()
                 print(
                     f"  second run: {seconds:.1f} s, peak {peak:.2f} GB, "
@@ -93,11 +49,9 @@ def whole_command(pool: Pool, sizes: list[int], ray: str, *, again: bool) -> Non
 def against_all_pairs(pool: Pool, size: int, buffers: list[int]) -> None:
     files = [file for folder in pool.folders(size) for file in sorted(folder.iterdir())]
     photos = [measure(file.read_bytes(), str(file)) for file in files]
-    thresholds = case_thresholds(len(photos), 0)
     for most in (*buffers, len(photos)):
-        linker = Linker(thresholds.link, most_unlinked=most)
-        group_photos(photos, linker)
-        findings = judge(photos, build_catalogue(linker, [], thresholds))
+        with patch.object(pipeline, "Clustering", partial(Clustering, most_unlinked=most)):
+            findings, _ = pipeline.triage_photos(photos)
         name = "all pairs" if most == len(photos) else f"buffer of {most}"
         print(f"{name}: {describe_groups({f.path: f.group for f in findings})}", flush=True)
 

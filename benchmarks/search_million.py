@@ -1,4 +1,4 @@
-"""Search stored codes against 10 cameras as a triage does, beside prnu-python's `aligned_cc`.
+"""Search stored residuals against 10 cameras as a triage does, beside prnu-python's `aligned_cc`.
 
 The residuals are Gaussian noise. Each shard is a real file of the index, but to make a million
 quickly the impostors repeat one set, which costs the search the same. The share of matches kept
@@ -16,29 +16,27 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain, product
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import psutil
 from peer import load_peer
-from scaling import peak_memory
+from watching import peak_memory
 
-from cgap.grouping.comparison import plain_score
-from cgap.grouping.fingerprint import Fingerprint
-from cgap.reading.window import SIDES
-from cgap.residuals.cells import TURNS
-from cgap.residuals.code import encode
-from cgap.residuals.content import describe_content
-from cgap.residuals.noise import split_noise
-from cgap.residuals.photo import REFERENCE_BITS, Photo
+from cgap.index.proposals import any_scale, screen
+from cgap.matching.fingerprint import Fingerprint
+from cgap.matching.transform import TURNS, aligned
+from cgap.pipeline import case_thresholds
+from cgap.residuals.grid import turned
+from cgap.residuals.photo import Photo
+from cgap.residuals.quantising import Quantised
+from cgap.residuals.residual import FINE_BITS, Residual
 from cgap.residuals.traces import FAMILIES
-from cgap.verdicts.catalogue import Catalogue, Entry
-from cgap.verdicts.enrolment import case_thresholds
-from cgap.verdicts.packing import pack_catalogue
-from cgap.verdicts.searching import search
-from cgap_jobs.case.folder import CATALOGUE, Case
-from cgap_jobs.case.index import Record, exceeds_memory, load_codes, load_photos, write_shard
+from cgap.verdicts.examination import SHORTLIST_OF_CAMERAS
+from cgap.verdicts.packing import pack_fingerprints, unpack_fingerprints
+from cgap_jobs.case.folder import GALLERY, Case
+from cgap_jobs.case.index import Record, exceeds_memory, load_photos, write_shard
 from cgap_jobs.execution.runner import InProcess
 from cgap_jobs.storage import FileInfo
 from cgap_jobs.triaging.extraction import LARGEST_SHARD
@@ -48,37 +46,38 @@ PEER_BATCH_BYTES = 1 << 28
 PEER_BATCHES = 8
 # From memory, both sides get the best of so many runs.
 REPEATS = 6
-# So many codes stay in the file cache of a small machine.
+# So many residuals stay in the file cache of a small machine.
 CACHED_BYTES = 4e9
 
 Match = tuple[str, int, int]  # path, camera, turn
 
 
 class Residuals:
-    def __init__(self, side: int) -> None:
-        self.side, self.rng = side, np.random.default_rng(0)
-        plane = (128 + 3 * self.noise()).astype(np.uint8)
-        self.content = describe_content(plane, split_noise(plane).variance)
+    def __init__(self, width: int, height: int) -> None:
+        self.size, self.rng = (width, height), np.random.default_rng(0)
+        self.template = Residual.of(self.rng.normal(128, 3, (height, width)).astype(np.uint8))
+        frame = self.template.frame
+        self.turns = [transform.rotation for transform in aligned(frame, frame)]
         self.patterns = [self.noise() for _ in range(CAMERAS)]
 
     def noise(self) -> np.ndarray:
-        return self.rng.standard_normal((self.side, self.side), np.float32)
+        return self.rng.standard_normal(self.template.frame.shape, np.float32)
 
-    def photo(self, path: str, residual: np.ndarray, bits: int | None = None) -> Photo:
-        code, traces = encode(residual, self.content, bits=bits), sum(FAMILIES.values())
-        return Photo(path, "0" * 64, self.side, self.side, code, np.zeros(traces, np.float16))
+    def photo(self, path: str, values: np.ndarray, bits: int | None = None) -> Photo:
+        bits = bits or self.template.bits
+        residual = replace(self.template, bits=bits, **Quantised.of(values, bits)._asdict())
+        traces = np.zeros(sum(FAMILIES.values()), np.float16)
+        return Photo(path, "0" * 64, *self.size, residual, traces)
 
     def planted(self, number: int, score: float) -> Photo:
-        pattern = np.rot90(self.patterns[number % CAMERAS], self.rng.integers(TURNS))
-        return self.photo(f"planted/{number}", self.noise() + pattern * (score / self.side))
+        pattern = turned(self.patterns[number % CAMERAS], self.rng.choice(self.turns))
+        return self.photo(f"planted/{number}", self.noise() + pattern * (score / pattern.size**0.5))
 
-    def catalogue(self, photos: int) -> Catalogue:
-        names = tuple(f"camera{number}" for number in range(CAMERAS))
-        entries = [
-            Entry(name, Fingerprint.of(self.photo("", own, REFERENCE_BITS), name), 1, 0, np.ones(1))
-            for name, own in zip(names, self.patterns, strict=True)
+    def fingerprints(self) -> list[Fingerprint]:
+        return [
+            Fingerprint.of(self.photo("", pattern, FINE_BITS), f"camera{number}")
+            for number, pattern in enumerate(self.patterns)
         ]
-        return Catalogue(names, entries, [], case_thresholds(photos, CAMERAS), None)
 
 
 def store(case: Case, photos: Sequence[Photo]) -> bytes:
@@ -87,26 +86,20 @@ def store(case: Case, photos: Sequence[Photo]) -> bytes:
     return pickle.dumps(records)
 
 
-catalogue_of = cache(Case.catalogue)
+@cache
+def fingerprints_of(case: Case) -> list[Fingerprint]:
+    return unpack_fingerprints(case.read(GALLERY))[0]
 
 
-def matches(case: Case, uncached: bool, shard: bytes) -> set[Match]:
+def matches(case: Case, threshold: float, most: int, uncached: bool, shard: bytes) -> set[Match]:
+    """Among each photo's `most` best rough scores."""
     records: list[Record] = pickle.loads(shard)
-    catalogue = catalogue_of(case)
-    scores = search(load_codes(case, records, uncached=uncached), catalogue).scores
-    found = np.argwhere(scores >= catalogue.thresholds.match).tolist()
-    return {(records[row].path, place, turn) for row, place, turn in found}
-
-
-def exact_matches(case: Case, shard: bytes) -> set[Match]:
-    catalogue = catalogue_of(case)
+    seekers = [Fingerprint.of(photo) for photo in load_photos(case, records, uncached=uncached)]
+    screenings = screen(seekers, fingerprints_of(case), any_scale, most=most)
     return {
-        (photo.path, place, turn)
-        for photo in load_photos(case, pickle.loads(shard))
-        for single in [Fingerprint.of(photo)]
-        for place, turn in product(range(CAMERAS), range(TURNS))
-        if plain_score(single, catalogue.entries[place].fingerprint, turn)
-        >= catalogue.thresholds.match
+        (record.path, query.place, query.transform.rotation)
+        for record, screening in zip(records, screenings, strict=True)
+        for query, _ in screening.above(threshold)
     }
 
 
@@ -140,20 +133,20 @@ def peer_rates(folder: Path, residuals: Residuals, scratch: Path) -> tuple[float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scratch", type=Path)
-    parser.add_argument("--codes", type=int, default=1_000_000)
-    parser.add_argument("--side", type=int, choices=SIDES, default=256)
+    parser.add_argument("--photos", type=int, default=1_000_000)
+    parser.add_argument("--size", type=int, nargs=2, default=[256, 256], help="of the photos")
     parser.add_argument("--planted", type=int, default=4096)
     parser.add_argument("--peer", type=Path, metavar="FOLDER", help="a checkout of prnu-python")
     options = parser.parse_args()
 
-    residuals, workers = Residuals(options.side), InProcess().workers
-    catalogue = residuals.catalogue(options.codes)
+    residuals, workers = Residuals(*options.size), InProcess().workers
+    threshold = case_thresholds(options.photos, CAMERAS).match
     impostors = [residuals.photo("", residuals.noise()) for _ in range(LARGEST_SHARD)]
-    size = len(impostors[0].code.to_bytes()) + impostors[0].traces.nbytes
+    size = len(impostors[0].residual.to_bytes()) + impostors[0].traces.nbytes
     options.scratch.mkdir(parents=True, exist_ok=True)
-    if options.codes * size > 0.9 * shutil.disk_usage(options.scratch).free:
+    if options.photos * size > 0.9 * shutil.disk_usage(options.scratch).free:
         raise SystemExit(
-            f"{options.codes * size / 1e9:.0f} GB is too much; lower --side or --codes"
+            f"{options.photos * size / 1e9:.0f} GB is too much; lower --size or --photos"
         )
 
     def shards(count: int, make: Callable[[int], Photo]) -> Iterator[bytes]:
@@ -161,16 +154,15 @@ def main() -> None:
             yield store(case, [make(n) for n in range(first, min(first + LARGEST_SHARD, count))])
 
     def plant(number: int) -> Photo:
-        score = catalogue.thresholds.match * residuals.rng.uniform(0.9, 1.4)
+        score = threshold * residuals.rng.uniform(0.9, 1.4)
         return residuals.planted(number, score)
 
     def repeat(number: int) -> Photo:
         return replace(impostors[number % LARGEST_SHARD], path=f"impostor/{number}")
 
     def timed(shards: Sequence[bytes]) -> tuple[set[Match], float]:
-        step = partial(
-            matches, case, exceeds_memory(chain.from_iterable(map(pickle.loads, shards)))
-        )
+        uncached = exceeds_memory(chain.from_iterable(map(pickle.loads, shards)))
+        step = partial(matches, case, threshold, SHORTLIST_OF_CAMERAS, uncached)
         started = time.perf_counter()
         found = set(chain.from_iterable(processes.map(step, shards, chunksize=8)))
         return found, time.perf_counter() - started
@@ -182,10 +174,11 @@ def main() -> None:
         ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as processes,
     ):
         case = Case.at(scratch)
-        case.write(CATALOGUE, pack_catalogue(catalogue))
+        case.write(GALLERY, pack_fingerprints(residuals.fingerprints()))
         planted = list(shards(options.planted, plant))
-        everything = [*planted, *shards(options.codes - options.planted, repeat)]
-        exact = set(chain.from_iterable(processes.map(partial(exact_matches, case), planted)))
+        everything = [*planted, *shards(options.photos - options.planted, repeat)]
+        every_pair = partial(matches, case, threshold, CAMERAS * TURNS, False)
+        exact = set(chain.from_iterable(processes.map(every_pair, planted)))
         cached = everything[-int(CACHED_BYTES / size / LARGEST_SHARD) - 1 : -1]
         quickest = min(timed(cached)[1] for _ in range(REPEATS))
         from_memory = len(cached) * LARGEST_SHARD * CAMERAS / quickest
@@ -193,14 +186,15 @@ def main() -> None:
         with peak_memory(os.getpid()) as peak:
             found, seconds = timed(everything)
         read = psutil.disk_io_counters().read_bytes - read_before
-        ours = options.codes * CAMERAS / seconds, from_memory
-        print(f"Simulated: {options.codes:,} codes of {options.side} px, {size:,} bytes each")
+        ours = options.photos * CAMERAS / seconds, from_memory
+        values = residuals.patterns[0].size
+        print(f"Simulated: {options.photos:,} residuals of {values:,} values, {size:,} bytes each")
         print(f"{seconds:.1f} s on {workers} cores, {read / 1e9:.1f} GB read from disk")
         print(f"Peak memory {max(peak) / 1e9:.2f} GB")
         print(
             f"Kept {len(found & exact)} of {len(exact)} exact matches; {len(found - exact)} others"
         )
-        print(f"Photo-camera pairs a second, at {TURNS} turns: {describe(ours)}")
+        print(f"Photo-camera pairs a second, at {len(residuals.turns)} turns: {describe(ours)}")
         if options.peer:
             theirs = peer_rates(options.peer, residuals, Path(scratch))
             print(f"prnu-python, at one turn: {describe(theirs)}")
