@@ -1,7 +1,7 @@
 """Which photos a network learns from, and which are held out to check it."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -39,8 +39,13 @@ def trusted_references(gallery: Gallery) -> list[Member]:
     return [m for held in named for m in held.references if not m.disputed]
 
 
-def choose_labels(gallery: Gallery, matches: Iterable[Mapping]) -> list[Label]:
-    """Each camera's references, then its matches up to a cap. `matches` are rows of results."""
+def choose_labels(
+    gallery: Gallery, matches: Iterable[Mapping], concealed: Collection[str] = ()
+) -> list[Label]:
+    """Each camera's references, then its matches up to a cap.
+
+    `matches` are rows of results. `concealed` are the hashes of references that have no pixels.
+    """
     numbers = {camera: number for number, camera in enumerate(gallery.cameras)}
     most = min(max(MOST_PHOTOS // max(len(numbers), 1), FEWEST_PER_CAMERA), MOST_PER_CAMERA)
     kept: list[dict[str, Label]] = [{} for _ in numbers]
@@ -53,14 +58,27 @@ def choose_labels(gallery: Gallery, matches: Iterable[Mapping]) -> list[Label]:
             del own[max(own.values(), key=_priority).sha256]
 
     for member in trusted_references(gallery):
-        offer(Label(numbers[member.camera], member.path, member.sha256))
+        if member.sha256 not in concealed:
+            offer(Label(numbers[member.camera], member.path, member.sha256))
     for row in matches:
         # An editor has shaped the pixels of copies, collages and resized photos. A plain match has
         # a reason only for a damaged file, or for one that shows a reference's picture.
         if row["reason_code"] == Reason.MATCH and not row["reason"] and row["scale"] == 1:
             offer(Label(numbers[row["camera"]], row["path"], row["sha256"], row["pce"]))
-    check_camera_count(sum(map(bool, kept)))
-    return [label for own in kept for label in sorted(own.values(), key=_priority)]
+    labels = [label for own in kept for label in sorted(own.values(), key=_priority)]
+    check_coverage(labels, gallery)
+    return labels
+
+
+def check_coverage(labels: Sequence[Label], gallery: Gallery) -> None:
+    """A network that has never seen a camera would steer `closest` away from it."""
+    seen = {gallery.cameras[label.camera] for label in labels}
+    if unseen := sorted({member.camera for member in trusted_references(gallery)} - seen):
+        raise CgapError(
+            f"training needs a photo of {', '.join(unseen)}, which has only concealed references "
+            "and no plain match in reach; import it from `cgap export --with-references`"
+        )
+    check_camera_count(len(seen))
 
 
 def check_camera_count(count: int) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cgap_jobs.evaluation.job import evaluate
-    from cgap_jobs.handoff.bundles import export_fingerprints
+    from cgap_jobs.handoff.export import export_fingerprints
     from cgap_jobs.handoff.sheets import write_sheets
     from cgap_jobs.handoff.verification import verify
     from cgap_jobs.identification import Identifier, identify
@@ -31,7 +31,7 @@ _HOMES = {
     "Identifier": "identification",
     "TrainingOptions": "training.options",
     "evaluate": "evaluation.job",
-    "export_fingerprints": "handoff.bundles",
+    "export_fingerprints": "handoff.export",
     "identify": "identification",
     "train": "training.job",
     "triage": "triaging.job",

@@ -22,6 +22,7 @@ from cgap_jobs.execution.runner import InProcess
 from cgap_jobs.triaging.evidence import read_evidence, with_legacy_hashes
 from cgap_jobs.triaging.extraction import LARGEST_SHARD, in_batches
 from cgap_jobs.triaging.judging import judging_batches
+from cgap_jobs.triaging.migration import current_gallery
 from cgap_jobs.triaging.pool import list_files, measure_file
 from cgap_jobs.triaging.settings import Settings
 
@@ -39,7 +40,7 @@ class Identifier:
 
     def __init__(self, case: Location) -> None:
         self.case = Case.open(case)
-        self.gallery = self.case.gallery()
+        self.gallery = current_gallery(self.case)
         self.settings = Settings.of(self.case.manifest())
         # Each photo is a pool of its own, which any budget but none covers.
         self._search = Search(self.settings.second_look, None if self.settings.crop_budget else ())

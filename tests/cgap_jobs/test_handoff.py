@@ -1,6 +1,5 @@
-"""Verification, exported fingerprints and match sheets."""
+"""Verification and match sheets."""
 
-import json
 import os
 import re
 import shutil
@@ -11,7 +10,7 @@ from PIL import Image
 
 import cgap_jobs
 from cgap.errors import CgapError
-from simulated import jpeg, picture, read_rows, run_cgap, saved, write_collection
+from simulated import jpeg, picture, run_cgap, saved, write_collection
 
 
 def test_verify_names_every_file_that_changed(tmp_path):
@@ -38,35 +37,6 @@ def test_verify_names_every_file_that_changed(tmp_path):
         f"output {case}/results.parquet: missing",
         f"output {shard}: changed",
     }
-
-
-def test_exported_fingerprint_works_in_another_case_with_its_pseudo_labels(finished_case, tmp_path):
-    bundle, case = tmp_path / "phone.cgap", tmp_path / "case"
-    run_cgap("export", finished_case, "--camera", "camera0", "--out", bundle)
-    (pool := tmp_path / "pool").mkdir()
-    for model in (0, 1):
-        (pool / f"{model}.jpg").write_bytes(jpeg(model, 900))
-    (pool / "0.jpg").write_bytes(jpeg(0, 901))
-    run_cgap("triage", pool, "--fingerprints", bundle, "--out", case)
-    rows = read_rows(case / "results.csv")
-    assert [row["camera"] for row in rows] == ["camera0", ""]
-    (at_home,) = cgap_jobs.identify(finished_case, pool / "0.jpg")
-    assert float(rows[0]["pce"]) == pytest.approx(at_home.pce, rel=0.02)
-    (source,) = json.loads((case / "manifest.json").read_text())["inputs"]["fingerprints"]
-    assert source["case"] == str(finished_case)
-
-
-def test_export_and_import_refuse_what_they_cannot_do(collection, finished_case, tmp_path):
-    with pytest.raises(CgapError, match="no fingerprint for absent; it has camera0, camera1"):
-        cgap_jobs.export_fingerprints(finished_case, tmp_path / "a", ["absent"])
-    cgap_jobs.export_fingerprints(finished_case, tmp_path / "a")
-    with pytest.raises(CgapError, match="exists"):
-        cgap_jobs.export_fingerprints(finished_case, tmp_path / "a")
-    data = bytearray((tmp_path / "a").read_bytes())
-    data[50_000] ^= 1
-    (tmp_path / "a").write_bytes(data)
-    with pytest.raises(CgapError, match="not an intact file"):
-        cgap_jobs.triage(collection[0], tmp_path / "case", fingerprints=[tmp_path / "a"])
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +73,7 @@ def test_sheet_shows_the_peak_and_the_other_photos_behind_the_fingerprint(signed
         Path(sheet).name.split(".")[0]: Path(sheet) for sheet in cgap_jobs.write_sheets(signed_case)
     }
     assert len(sheets) == 14
-    for name, behind in (("camera0_0", 9), ("shrunk", 3)):
+    for name, behind in (("camera0_0", 9), ("shrunk", 10)):
         page.goto(sheets[name].as_uri())
         assert page.locator("#members tbody tr").count() == behind
         assert name not in page.inner_text("#members")

@@ -8,18 +8,18 @@ from PIL import Image
 from simulated import jpeg, picture, read_rows, run_cgap, saved
 
 SIZE = (1200, 800)
-# Every new interpreter notes each JPEG of these photos' sizes that it opens.
+# Every decoder notes each photo that it reads, but for the small one with which it warms up.
 COUNTING = """
-import os
-from PIL import JpegImagePlugin
+import os, sys
 
-def counted(image, real=JpegImagePlugin.JpegImageFile._open):
-    real(image)
-    if image.width > 500:
-        with open(os.path.dirname(__file__) + "/opened", "a") as log:
-            log.write(".")
+def count(frame, event, _):
+    if event == "call" and frame.f_code.co_name == "read_picture":
+        if len(frame.f_locals["data"]) > 50_000:
+            with open(os.path.dirname(__file__) + "/opened", "a") as log:
+                log.write(".")
 
-JpegImagePlugin.JpegImageFile._open = counted
+if "cgap_jobs.execution.decoder_process" in sys.orig_argv:
+    sys.settrace(count)
 """
 
 
@@ -47,9 +47,10 @@ def triage(tmp_path):
     return run
 
 
-def test_references_and_second_looks_are_not_decoded_again(triage):
+def test_nothing_is_decoded_again(triage):
     first, opened = triage()
-    assert opened and [row["look"] for row in first] == ["frame", "window"]
+    assert opened == 5
+    assert [(row["camera"], row["scale"]) for row in first] == [("a", "0.85"), ("a", "1.0")]
     assert triage() == (first, 0)
     # A case that grows gets a higher threshold, too.
     assert triage("--false-match-rate", "1e-5") == (first, 0)
@@ -60,10 +61,12 @@ def test_damaged_answers_are_made_anew_and_unused_ones_go(triage, tmp_path):
     for number, file in enumerate((tmp_path / "case/answers").iterdir()):
         file.write_bytes(file.read_bytes()[: number % 2 * 40])
     again, opened = triage()
-    assert opened and again == first
-    assert (answers := tmp_path / "case/answers" / first[0]["sha256"]).exists()
-    (tmp_path / "pool/small.jpg").unlink()
+    assert opened == 3 and again == first
     (tmp_path / "known/a/0.jpg").unlink()
-    triage("--replace")
-    assert not answers.exists()
-    assert len(list((tmp_path / "case/frames").iterdir())) == 1
+    triage()
+    assert len(list((tmp_path / "case/answers").iterdir())) == 2
+
+
+def test_without_second_look_no_resized_copy_is_sought(triage):
+    rows, _ = triage("--no-second-look")
+    assert [row["camera"] for row in rows] == ["", "a"]

@@ -34,6 +34,11 @@ WORK = "work/.cgap-scratch"
 Location = str | PathLike[str]
 
 
+def has_current_filter(facts: dict[str, Any]) -> bool:
+    """`facts` are a run's. Formats before 3 name no filter."""
+    return facts.get("filter_version", 1) == defaults.FILTER_VERSION
+
+
 @dataclass(frozen=True)
 class Case:
     location: str
@@ -104,8 +109,13 @@ class Case:
     def manifest(self) -> dict[str, Any]:
         return self.read_json(MANIFEST)
 
+    @property
+    def is_current(self) -> bool:
+        """Whether the present filter measured its photos."""
+        return has_current_filter(self.manifest())
+
     def gallery(self, name: str = GALLERY) -> Gallery:
-        if name == GALLERY and self.manifest().get("filter_version", 1) != defaults.FILTER_VERSION:
+        if name == GALLERY and not self.is_current:
             raise CgapError(
                 f"another version of cgap measured the photos of {self.location}; "
                 "run `cgap triage` on it again"

@@ -63,6 +63,13 @@ class ModelFiles:
                 continue
         return found
 
+    def carry_scores(self, outdated: Iterable[Record], records: Iterable[Record]) -> None:
+        """The network sees pixels, so its answers hold for photos that were measured again."""
+        if earlier := self.scores(by_shard(outdated)):
+            for shard, own in by_shard(records).items():
+                if carried := {r.sha256: earlier[r.sha256] for r in own if r.sha256 in earlier}:
+                    self.write_scores(shard, carried | self.scores([shard]))
+
     def delete_unused_scores(self, records: Sequence[Record]) -> None:
         endings = {WEIGHTS, RECORD, TRIALS, *(f"{record.shard}.parquet" for record in records)}
         for name in set(self.names()) - set(map(self.name, endings)):

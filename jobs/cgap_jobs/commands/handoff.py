@@ -7,6 +7,7 @@ import typer
 
 import cgap_jobs
 from cgap.text import for_terminal
+from cgap_jobs.commands.notices import ON_DISK, tell_if_outdated
 from cgap_jobs.commands.options import CaseArgument, RootOption, parse_roots
 
 
@@ -19,6 +20,7 @@ def sheets(
     root: RootOption = None,
 ) -> None:
     """Write a printable sheet for each match, or for those named."""
+    tell_if_outdated(case, ON_DISK)
     written = cgap_jobs.write_sheets(
         case, photos or (), out=out, roots=parse_roots(root), progress=True
     )
@@ -32,7 +34,18 @@ def export(
     camera: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this one; may be repeated.")
     ] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A group such as g3, known or not; may be repeated."),
+    ] = None,
+    with_references: Annotated[
+        bool, typer.Option("--with-references", help="Include the reference photos themselves.")
+    ] = False,
 ) -> None:
     """Save cameras' fingerprints for `cgap triage --fingerprints` in another case."""
-    cameras = cgap_jobs.export_fingerprints(case, out, camera or ())
-    print(for_terminal(f"Exported {', '.join(cameras)} to {out}. It holds their reference photos."))
+    tell_if_outdated(case)
+    names = cgap_jobs.export_fingerprints(
+        case, out, camera or (), groups=group or (), with_references=with_references
+    )
+    holds = "the reference photos, but no other picture" if with_references else "no picture"
+    print(for_terminal(f"Exported {', '.join(names)} to {out}. It holds {holds}."))

@@ -7,6 +7,7 @@ import typer
 
 import cgap_jobs
 from cgap.text import for_terminal
+from cgap_jobs.commands.notices import tell_if_outdated
 from cgap_jobs.commands.options import CaseArgument, JsonOption
 from cgap_jobs.execution.isolation import start_decoder
 
@@ -18,6 +19,7 @@ def identify(
 ) -> None:
     """Judge single photos against a case's cameras. The case is not changed."""
     start_decoder()
+    tell_if_outdated(case)
     findings = cgap_jobs.identify(case, photos)
     if as_json:
         print(json.dumps([finding.as_json() for finding in findings], indent=2))

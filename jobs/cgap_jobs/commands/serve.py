@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from cgap.text import for_terminal
+from cgap_jobs.commands.notices import tell_if_outdated
 from cgap_jobs.commands.options import CaseArgument
 
 
@@ -20,6 +21,7 @@ def serve(
     """Answer "which camera took this?" over HTTP, with a page for people."""
     from cgap_serve.server import serving
 
+    tell_if_outdated(case)
     with suppress(KeyboardInterrupt), serving(case, host, port) as url:
         print(for_terminal(f"Serving {case} at {url} (Ctrl-C stops it)"), flush=True)
         threading.Event().wait()

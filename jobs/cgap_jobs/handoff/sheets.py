@@ -24,6 +24,7 @@ from cgap_jobs.handoff.sheet_list import Sheet, claim, list_name, outdated, read
 from cgap_jobs.progress import progress_bar
 from cgap_jobs.training.gathering import checked_results, pool_records
 from cgap_jobs.triaging.evidence import ChangedEvidence
+from cgap_jobs.triaging.job import migrate
 
 # A file name has at most 255 bytes.
 STEM_LETTERS, STEM_BYTES = 60, 200
@@ -43,6 +44,7 @@ def write_sheets(
     evidence to new ones.
     """
     opened = Case.open(case)
+    migrate(opened, roots=roots, progress=progress)  # no sheet may assert an outdated match
     folder = Case.at(opened.path(SHEETS) if out is None else out)
     in_case = folder.location == opened.path(SHEETS)
     with opened.store.lock(opened.path(LOCK)) if in_case else nullcontext():

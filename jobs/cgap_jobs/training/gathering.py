@@ -8,12 +8,13 @@ import pyarrow.compute as pc
 
 from cgap.errors import CgapError
 from cgap.hbsa.examples import Examples, window_of
-from cgap.hbsa.labels import choose_labels, hold_out
+from cgap.hbsa.labels import check_coverage, choose_labels, hold_out, trusted_references
 from cgap.hbsa.patches import Pixels
 from cgap.verdicts.gallery import Gallery
 from cgap_jobs.case.folder import GALLERY, Case
 from cgap_jobs.case.index import Record, load_photos, stored_records
-from cgap_jobs.case.references import REFERENCES
+from cgap_jobs.case.measured import is_concealed
+from cgap_jobs.case.references import REFERENCES, read_reference
 from cgap_jobs.case.roots import Moves, find_roots
 from cgap_jobs.case.tables import RESULTS_PARQUET, exact_paths, read_results
 from cgap_jobs.execution.runner import Runner
@@ -69,11 +70,15 @@ def gather_examples(
     progress: bool,
 ) -> Examples:
     matches = results.filter(pc.field("verdict") == "match").to_batches(4096)
-    labels = choose_labels(gallery, (row for batch in matches for row in batch.to_pylist()))
+    rows = (row for batch in matches for row in batch.to_pylist())
+    hashes = {member.sha256 for member in trusted_references(gallery)}
+    concealed = {one for one in hashes if is_concealed(read_reference(case, one))}
+    labels = choose_labels(gallery, rows, concealed)
     wanted = {label.sha256 for label in labels if not label.is_reference}
     sources = {record.sha256: record for record in records if record.sha256 in wanted}
     sources = {sha256: one for sha256, one in sources.items() if is_within_reach(one.path)}
     labels = [label for label in labels if label.is_reference or label.sha256 in sources]
+    check_coverage(labels, gallery)
     photos = load_photos(case, sorted(sources.values(), key=lambda record: record.shard))
     held_out = hold_out(labels, gallery, photos, seed)
     files = [

@@ -14,7 +14,6 @@ from cgap.verdicts.gallery import Gallery
 from cgap_jobs.case.folder import Case, Location
 from cgap_jobs.case.manifest import utc_now
 from cgap_jobs.case.model import StoredModel, reference_pairs
-from cgap_jobs.case.runs import last_run
 from cgap_jobs.case.tables import write_results
 from cgap_jobs.execution.runner import InProcess, Runner, open_runner
 from cgap_jobs.execution.visibility import check_nodes
@@ -27,6 +26,7 @@ from cgap_jobs.training.options import TrainingOptions
 from cgap_jobs.training.session import CURVE_POINTS, Plan, Session, Trained
 from cgap_jobs.training.space import SearchSpace
 from cgap_jobs.training.state import run_state
+from cgap_jobs.triaging.job import migrate
 from cgap_jobs.triaging.outputs import Summary, finish_case
 
 DEFAULTS = TrainingOptions()
@@ -76,10 +76,10 @@ def _run(
     reuse: bool,
     progress: bool,
 ) -> Summary:
+    migrate(case, ray=ray, progress=progress)
     started, clock, bar = utc_now(), time.monotonic(), partial(progress_bar, show=progress)
     with case.writing():
         results, gallery = checked_results(case), case.gallery()
-        last_run(case)  # keeps the results of an earlier format before they are replaced
         pool = pool_records(case, results)
         records = list(filter(None, pool.records))
         with open_runner(ray, len(records)) as runner:

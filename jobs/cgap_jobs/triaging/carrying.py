@@ -1,6 +1,6 @@
 """The findings of files that a run could not read: nothing that was known of them is lost."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from cgap.verdicts.findings import Finding
@@ -10,22 +10,25 @@ from cgap_jobs.triaging.indexing import PoolIndex
 
 OUT_OF_REACH = "the file was out of reach in this run"
 CARRIED_OVER = "this finding is that of an earlier run"
+EARLIER_DETECTOR = "an earlier detector made it, which could name the wrong phone"
+CARRIED_CODE = "carried_over"
 
 
 def with_absent_files(
-    judged: Iterator[Finding], index: PoolIndex, earlier: Earlier, cameras: Container[str]
+    judged: Iterator[Finding], index: PoolIndex, earlier: Earlier
 ) -> Iterator[Finding]:
-    """A finding for every path. `judged` has one for each record; `cameras` were searched."""
+    """A finding for every path. `judged` has one for each record."""
     for path in index.paths:
-        finding = next(judged) if path in index.records else None
-        if path in index.absent:
-            finding = _kept(earlier.finding(path), finding, cameras)
-        assert finding is not None
-        yield finding
+        if path not in index.absent:
+            yield next(judged)
+        elif path in index.records:
+            before = earlier.finding(path)
+            yield with_note(replace(next(judged), md5=before.md5, sha1=before.sha1), OUT_OF_REACH)
+        else:
+            yield _carried(path, earlier)
 
 
-def _kept(before: Finding, now: Finding | None, cameras: Container[str]) -> Finding:
-    # The index alone may not show what the whole file did.
-    if now is None or (now.verdict == "no_match" and before.camera in cameras):
-        return with_note(with_note(before, OUT_OF_REACH), CARRIED_OVER)
-    return with_note(replace(now, md5=before.md5, sha1=before.sha1), OUT_OF_REACH)
+def _carried(path: str, earlier: Earlier) -> Finding:
+    finding = replace(earlier.finding(path), reason_code=CARRIED_CODE)
+    finding = with_note(with_note(finding, OUT_OF_REACH), CARRIED_OVER)
+    return with_note(finding, EARLIER_DETECTOR) if earlier.is_outdated else finding

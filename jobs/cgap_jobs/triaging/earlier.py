@@ -7,6 +7,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from cgap.verdicts.findings import Finding
+from cgap_jobs.case.folder import has_current_filter
 from cgap_jobs.case.index import Record
 from cgap_jobs.case.roots import Moves, Roots, find_roots
 from cgap_jobs.case.runs import Run
@@ -50,10 +51,8 @@ class Earlier:
         )
 
     @property
-    def references(self) -> list[tuple[str, str, str]]:
-        """(camera, path, sha256) of those that the case has a copy of."""
-        usable = (one for one in self.facts.get("references", ()) if one["status"] != "unusable")
-        return [(one["camera"], self.roots(one["path"]), one["sha256"]) for one in usable]
+    def is_outdated(self) -> bool:
+        return bool(self.facts) and not has_current_filter(self.facts)
 
     def finding(self, path: str) -> Finding:
         assert self._results is not None

@@ -1,9 +1,10 @@
 """A group keeps its name as the case grows, and no name is ever given to another sensor."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from cgap.verdicts.gallery import Gallery
 from cgap.verdicts.packing import pack_gallery
 from cgap_jobs.case.folder import Case
 from cgap_jobs.triaging.earlier import Earlier
@@ -11,7 +12,17 @@ from cgap_jobs.triaging.earlier import Earlier
 
 def keep_group_names(case: Case, gallery_name: str, earlier: Earlier) -> int:
     """Rename the groups of a stored gallery. Returns the highest number given so far."""
-    gallery, before = case.gallery(gallery_name), dict(earlier.groups())
+    gallery, named = case.gallery(gallery_name), earlier.facts.get("groups_named", 0)
+    renamed, highest = with_earlier_names(gallery, dict(earlier.groups()), named)
+    if renamed is not gallery:
+        case.write(gallery_name, pack_gallery(renamed))
+    return highest
+
+
+def with_earlier_names(
+    gallery: Gallery, before: Mapping[str, str], highest: int
+) -> tuple[Gallery, int]:
+    """And the highest number given. `before` has the group of each photo, by its hash."""
     shared = Counter(
         (entry.group, before[member.sha256])
         for entry in gallery.entries
@@ -25,15 +36,15 @@ def keep_group_names(case: Case, gallery_name: str, earlier: Earlier) -> int:
         if group not in names and name not in taken:
             names[group] = name
             taken.add(name)
-    highest = max(earlier.facts.get("groups_named", 0), _highest(set(before.values())))
+    highest = max(highest, _highest(set(before.values())))
     for entry in gallery.entries:
         if entry.group not in names:
             highest += 1
             names[entry.group] = f"g{highest}"
     if any(group != name for group, name in names.items()):
         entries = [replace(entry, group=names[entry.group]) for entry in gallery.entries]
-        case.write(gallery_name, pack_gallery(replace(gallery, entries=entries)))
-    return highest
+        gallery = replace(gallery, entries=entries)
+    return gallery, highest
 
 
 def _highest(names: Iterable[str]) -> int:

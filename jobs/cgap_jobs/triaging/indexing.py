@@ -18,7 +18,7 @@ class PoolIndex:
     """`paths` are the rows of the results. Of those, `absent` could not be read in this run.
 
     Every path gets one of the `records`, except an absent one that the present filter never
-    measured or whose shard is lost.
+    measured or whose shard is lost. If `frozen`, a file that has changed counts as absent.
     """
 
     def __init__(
@@ -27,9 +27,11 @@ class PoolIndex:
         files: Mapping[str, FileInfo],
         stored: Sequence[Record],
         earlier_hashes: Mapping[str, str],
+        *,
+        frozen: bool = False,
     ) -> None:
         self._case, self._files, self._hashes = case, files, earlier_hashes
-        listed = sorted(files)
+        self._frozen, listed = frozen, sorted(files)
         # A folder or an archive that once had a row for its own fault has none once it opens.
         self.absent = {
             path
@@ -47,6 +49,7 @@ class PoolIndex:
             for r in stored
             if r.is_current and r.version and files.get(r.path) == (r.path, r.size, r.version, "")
         }
+        self.records = {path: r for path, r in self.records.items() if not self._is_barred(r)}
         self._shards_before = {record.shard for record in stored}
         self._refused: dict[str, str] = {}
         self.files_read = 0
@@ -99,11 +102,14 @@ class PoolIndex:
         failed_to_open = not record.sha256 and not self._files[record.path].problem
         if failed_to_open:
             self._refused[record.path] = record.reason
-        if failed_to_open and self._hashes.get(record.path):
+        if (failed_to_open and self._hashes.get(record.path)) or self._is_barred(record):
             self.absent.add(record.path)
             self._fall_back(record.path)
         else:
             self.records[record.path] = record
+
+    def _is_barred(self, record: Record) -> bool:
+        return self._frozen and record.sha256 != self._hashes[record.path]
 
     def _fall_back(self, path: str) -> None:
         if path in self._earlier and self._earlier[path].is_current:

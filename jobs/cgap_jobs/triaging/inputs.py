@@ -7,9 +7,9 @@ from typing import Any, Self
 from cgap.errors import CgapError
 from cgap_jobs.case.folder import IMPORTS, Case, Location
 from cgap_jobs.case.runs import known_sources
-from cgap_jobs.handoff.bundles import Bundle, read_bundle
 from cgap_jobs.storage import FileInfo, StoreError, is_inside, location_exists
 from cgap_jobs.storage.hashing import digests
+from cgap_jobs.triaging.bundles import Bundle, read_bundle
 from cgap_jobs.triaging.earlier import Earlier
 from cgap_jobs.triaging.known import Labelled, list_references
 from cgap_jobs.triaging.pool import list_files
@@ -24,6 +24,7 @@ class Inputs:
     labelled: set[Labelled] = field(default_factory=set)
     bundles: dict[str, Bundle] = field(default_factory=dict)  # by hash
     out_of_reach: dict[str, str] = field(default_factory=dict)  # sources, and why
+    frozen: bool = False  # only what the case already holds, and as it was
 
     @classmethod
     def named(
@@ -57,8 +58,10 @@ class Inputs:
             if pool not in named and self._is_there(pool):
                 for file in list_files([pool], confined=True):
                     self.files.setdefault(file.path, file)
+        if self.frozen:
+            self.files = {path: file for path, file in self.files.items() if path in earlier.hashes}
         for known in self.known:
-            if known not in named and self._is_there(known):
+            if known not in named and not self.frozen and self._is_there(known):
                 try:
                     self.labelled.update(list_references(known))
                 except CgapError as error:

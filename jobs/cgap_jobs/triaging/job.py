@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -30,7 +31,12 @@ from cgap_jobs.triaging.indexing import PoolIndex
 from cgap_jobs.triaging.inputs import Inputs
 from cgap_jobs.triaging.judging import judge_pool
 from cgap_jobs.triaging.outputs import Summary, finish_case
-from cgap_jobs.triaging.references import measure_references, with_kept_references
+from cgap_jobs.triaging.references import (
+    kept_references,
+    measure_copy,
+    measure_references,
+    with_kept_references,
+)
 from cgap_jobs.triaging.settings import Settings
 
 
@@ -58,7 +64,7 @@ def triage(
     `replace` is set. `roots` maps old locations of its evidence to new ones.
     With `train`, it goes on as `cgap train` does. Raises `CgapError` for bad input.
     """
-    started, clock, case = utc_now(), time.monotonic(), Case.at(out)
+    case = Case.at(out)
     named: dict[str, Any] = {
         "false_match_rate": false_match_rate,
         "crop_budget": crop_budget,
@@ -68,10 +74,38 @@ def triage(
     case_thresholds(1, 1, Settings.of({}, **named).false_match_rate)  # refuses bad values early
     pools = [pool] if isinstance(pool, str | PathLike) else pool
     inputs = Inputs.named(case, pools, known, fingerprints)
-    named_files = list(inputs.files)
     if train and (replace or not case.has(MANIFEST)):
         check_camera_count(len({camera for camera, _ in inputs.references}))
 
+    signature = {"case_number": case_number, "examiner": examiner}
+    summary = _run(inputs, named, signature, ray, roots, replace=replace, progress=progress)
+    if not train:
+        return summary
+    from cgap_jobs.training import job
+
+    return job.train(out, TrainingOptions() if train is True else train, ray=ray, progress=progress)
+
+
+def migrate(
+    case: Case, *, ray: str = "auto", roots: Moves | None = None, progress: bool = False
+) -> None:
+    """If an earlier filter measured the case, judge the same files again, and nothing new."""
+    if not case.is_current:
+        _run(Inputs(case, [], frozen=True), {}, {}, ray, roots, replace=False, progress=progress)
+
+
+def _run(
+    inputs: Inputs,
+    named: dict[str, Any],
+    signature: dict[str, str | None],
+    ray: str,
+    roots: Moves | None,
+    *,
+    replace: bool,
+    progress: bool,
+) -> Summary:
+    """What is None in the `named` settings and in the `signature` stays as it was."""
+    started, clock, case, named_files = utc_now(), time.monotonic(), inputs.case, list(inputs.files)
     with case.writing():
         model, last, stored = StoredModel.of(case), last_run(case), list(every_record(case))
         earlier = Earlier.of(last, stored, roots) if last and not replace else Earlier()
@@ -79,36 +113,37 @@ def triage(
             inputs.add(earlier)
         inputs.keep_bundles()
         stored = move_records(case, stored, earlier.moves)
-        index = PoolIndex(case, inputs.files, stored, earlier.hashes)
+        index = PoolIndex(case, inputs.files, stored, earlier.hashes, frozen=inputs.frozen)
         settings = Settings.of(earlier.facts, **named)
 
         with open_runner(ray, job_size(len(index.unread), len(index.records))) as runner:
-            with progress_bar("References", len(inputs.references), show=progress) as advance:
-                listed = measure_references(case, inputs.references, runner, advance)
-            references = with_kept_references(case, listed, earlier, runner)
+            listed, references = _references(inputs, earlier, runner, progress)
             _measure_and_group(inputs, index, references, settings, runner, progress)
             index.check_access(named_files)
             groups_named = keep_group_names(case, NEW_GALLERY, earlier)
             gallery, records = case.gallery(NEW_GALLERY), index.in_order()
+            if model:
+                model.files.carry_scores((r for r in stored if not r.is_current), records)
             with progress_bar("Matching", len(records), show=progress) as advance:
                 judged = judge_pool(
                     case, NEW_GALLERY, records, settings, runner, advance, model, index.absent
                 )
                 with closing(judged):
-                    write_results(case, with_absent_files(judged, index, earlier, gallery.searched))
+                    write_results(case, with_absent_files(judged, index, earlier))
         case.write(GALLERY, case.read(NEW_GALLERY))
 
         signed, kept = last.facts if last else {}, [*records, *index.outdated()]
         facts = {
-            "command": "triage --replace" if replace else "triage",
-            "case_number": signed.get("case_number") if case_number is None else case_number,
-            "examiner": signed.get("examiner") if examiner is None else examiner,
+            "command": "migrate" if inputs.frozen else "triage" + " --replace" * replace,
+            **{name: signed.get(name) for name in ("case_number", "examiner")},
+            **{name: value for name, value in signature.items() if value is not None},
             "location": case.location,
             "started": started,
             "seconds": round(time.monotonic() - clock, 1),
             "inputs": inputs.facts()
             | {
                 "moved": dict(earlier.roots.moves),
+                "migrated_run": last.number if last and earlier.is_outdated else None,
                 "files": len(index.paths),
                 "files_read": index.files_read,
                 "files_out_of_reach": len(index.absent),
@@ -124,11 +159,21 @@ def triage(
         # Only now, as a run that is killed sooner leaves the next one to build on the last.
         delete_unused_shards(case, kept)
         delete_unused_derived(case, {residual_name(one.sha256) for _, one in references})
-    if not train:
-        return summary
-    from cgap_jobs.training import job
+    return summary
 
-    return job.train(out, TrainingOptions() if train is True else train, ray=ray, progress=progress)
+
+def _references(
+    inputs: Inputs, earlier: Earlier, runner: Runner, progress: bool
+) -> tuple[Known, Known]:
+    """Those that this run found, and those with the case's kept ones."""
+    case = inputs.case
+    if inputs.frozen:
+        recorded, measure = earlier.facts["references"], partial(measure_copy, case)
+        kept = kept_references(recorded, earlier.roots, measure, runner)
+        return kept, kept
+    with progress_bar("References", len(inputs.references), show=progress) as advance:
+        listed = measure_references(case, inputs.references, runner, advance)
+    return listed, with_kept_references(case, listed, earlier, runner)
 
 
 def _measure_and_group(

@@ -109,6 +109,17 @@ def finish_case(
 
 
 def _notices(inputs: dict[str, Any]) -> Iterator[str]:
+    if run := inputs.get("migrated_run"):
+        yield (
+            "An earlier detector had judged this case, and its matches may be false. Its results "
+            f"are kept in {RUNS}/{run:04}"
+        )
+    for source in inputs["fingerprints"]:
+        if count := source.get("residuals_left_out"):
+            yield (
+                f"{source['file']}: its {count:,} residuals of pool photos come from an earlier "
+                "filter and are not used, only its references. Export it again"
+            )
     for source, cause in inputs.get("out_of_reach", {}).items():
         yield f"Out of reach: {source} ({cause})"
     if count := inputs.get("files_out_of_reach"):

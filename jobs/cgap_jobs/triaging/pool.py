@@ -10,6 +10,7 @@ from cgap.errors import CgapError, Unreadable
 from cgap.reading.decoding import SIGNATURE_BYTES, check_readable
 from cgap.residuals.photo import Photo, measure, measure_stream
 from cgap_jobs.case.folder import Location
+from cgap_jobs.case.measured import is_concealed, read_concealed
 from cgap_jobs.execution.isolation import Stopped, isolated
 from cgap_jobs.execution.threads import map_ahead
 from cgap_jobs.storage import FileInfo, location_exists, store_for
@@ -43,7 +44,7 @@ def list_files(
 
 
 def measure_file(file: FileInfo, *, reference: bool = False) -> Photo:
-    return measure_loaded(file.path, load_file(file), reference=reference)
+    return measure_loaded(file.path, load_file(file, reference=reference), reference=reference)
 
 
 def measure_files(files: Sequence[FileInfo]) -> Iterator[Photo]:
@@ -53,7 +54,7 @@ def measure_files(files: Sequence[FileInfo]) -> Iterator[Photo]:
         yield measure_loaded(file.path, loaded or load_file(file))
 
 
-def load_file(file: FileInfo) -> bytes | Photo:
+def load_file(file: FileInfo, *, reference: bool = False) -> bytes | Photo:
     """The bytes of a picture, or the finished record of a file that needs no decoder."""
     problem = file.problem
     if not problem:
@@ -64,7 +65,8 @@ def load_file(file: FileInfo) -> bytes | Photo:
                 try:
                     check_readable(head, file.size)
                 except Unreadable:
-                    return measure_stream(stream, file.size, file.path)
+                    if not (reference and is_concealed(head)):
+                        return measure_stream(stream, file.size, file.path)
                 return stream.read()
         except OSError as error:
             problem = f"cannot be opened: {error.strerror or error}"
@@ -75,6 +77,8 @@ def measure_loaded(path: str, loaded: bytes | Photo, *, reference: bool = False)
     """A file that crashes or hangs its decoder gets a record that says so."""
     if isinstance(loaded, Photo):
         return loaded
+    if reference and is_concealed(loaded):
+        return read_concealed(loaded, path)
     try:
         step = partial(measure, loaded, path, reference=reference)
         return isolated(step, seconds=decoding_seconds(len(loaded)))

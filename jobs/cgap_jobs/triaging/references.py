@@ -1,20 +1,19 @@
 """Measure the reference photos. Each is hashed in every run, and decoded only in the first."""
 
 import hashlib
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from posixpath import dirname
-
-import numpy as np
+from typing import Any
 
 from cgap.residuals.photo import Photo
-from cgap.residuals.residual import Residual
 from cgap.verdicts.enrolment import Known
 from cgap_jobs.case.derived import read_derived, residual_name, write_derived
 from cgap_jobs.case.folder import Case
+from cgap_jobs.case.measured import pack_photo, unpack_photo
 from cgap_jobs.case.references import REFERENCES, keep_reference, read_reference
+from cgap_jobs.case.roots import Roots
 from cgap_jobs.execution.runner import Runner
 from cgap_jobs.execution.visibility import check_case, check_nodes, check_unopened
 from cgap_jobs.storage import FileInfo
@@ -22,8 +21,6 @@ from cgap_jobs.triaging.earlier import Earlier
 from cgap_jobs.triaging.extraction import batch_size, in_batches
 from cgap_jobs.triaging.known import Labelled
 from cgap_jobs.triaging.pool import Unfinished, load_file, measure_loaded
-
-FACTS = ("width", "height", "failure", "reason", "exif_model", "note")
 
 
 def measure_references(
@@ -49,19 +46,39 @@ def with_kept_references(case: Case, listed: Known, earlier: Earlier, runner: Ru
     hashes = {photo.sha256 for _, photo in opened}
     folders = {(camera, dirname(photo.path)) for camera, photo in opened}
     unopened = {photo.path for _, photo in listed if not photo.sha256}
-    kept = [
-        (camera, path, sha256)
-        for camera, path, sha256 in earlier.references
-        if sha256 not in hashes and (path in unopened or (camera, dirname(path)) not in folders)
+
+    def is_out_of_reach(camera: str, path: str, sha256: str) -> bool:
+        return sha256 not in hashes and (path in unopened or (camera, dirname(path)) not in folders)
+
+    wanted = [
+        one
+        for one in earlier.facts.get("references", ())
+        if one["status"] != "unusable"
+        and is_out_of_reach(one["camera"], earlier.roots(one["path"]), one["sha256"])
     ]
-    known = {(camera, photo.path): photo for camera, photo in listed}
-    photos = runner.map(partial(_measure_copy, case), [sha256 for *_, sha256 in kept])
-    for (camera, path, _), photo in zip(kept, photos if kept else (), strict=True):
-        known[camera, path] = replace(photo, path=path)
+    kept = kept_references(wanted, earlier.roots, partial(measure_copy, case), runner)
+    known = {(camera, photo.path): photo for camera, photo in (*listed, *kept)}
     return [(camera, known[camera, path]) for camera, path in sorted(known)]
 
 
-def _measure_copy(case: Case, sha256: str) -> Photo:
+def kept_references(
+    recorded: Sequence[dict[str, Any]],
+    roots: Roots,
+    measure: Callable[[str], Photo],
+    runner: Runner,
+) -> Known:
+    """References of a manifest, from the case's copies, which `measure` finds by their hash."""
+    hashes = [one["sha256"] for one in recorded if one["status"] != "unusable"]
+    photos = dict(zip(hashes, runner.map(measure, hashes) if hashes else (), strict=True))
+    known = []
+    for one in recorded:
+        unusable = Photo("", one["sha256"], failure="unreadable", reason=one["reason"])
+        photo = photos.get(one["sha256"], unusable)
+        known.append((one["camera"], replace(photo, path=roots(one["path"]))))
+    return known
+
+
+def measure_copy(case: Case, sha256: str) -> Photo:
     size = len(read_reference(case, sha256))
     return _measure(case, FileInfo(case.path(f"{REFERENCES}/{sha256}"), size, ""))
 
@@ -72,35 +89,17 @@ def _measure_batch(case: Case, references: Sequence[Labelled]) -> Known:
 
 
 def _measure(case: Case, file: FileInfo) -> Photo:
-    loaded = load_file(file)
+    loaded = load_file(file, reference=True)
     if isinstance(loaded, Photo):
         return loaded
     sha256 = hashlib.sha256(loaded).hexdigest()
     name = residual_name(sha256)
     if stored := read_derived(case, name):
-        photo = _unpack(stored, file.path, sha256)
+        photo = unpack_photo(stored, file.path, sha256)
     else:
         photo = measure_loaded(file.path, loaded, reference=True)
     if photo.residual:
         keep_reference(case, sha256, loaded)
     if not (stored or isinstance(photo, Unfinished)):
-        write_derived(case, name, _pack(photo))
+        write_derived(case, name, pack_photo(photo))
     return photo
-
-
-def _pack(photo: Photo) -> bytes:
-    facts = {name: getattr(photo, name) for name in FACTS}
-    traces = None if photo.traces is None else photo.traces.tolist()
-    return (
-        json.dumps([facts, traces]).encode()
-        + b"\n"
-        + (photo.residual.to_bytes() if photo.residual else b"")
-    )
-
-
-def _unpack(data: bytes, path: str, sha256: str) -> Photo:
-    line, _, residual = data.partition(b"\n")
-    facts, traces = json.loads(line)
-    if residual:
-        facts |= {"residual": Residual.from_bytes(residual), "traces": np.array(traces, np.float16)}
-    return Photo(path, sha256, **facts)

@@ -1,0 +1,147 @@
+"""`cgap export`: fingerprints for another case, from which no picture can be seen."""
+
+import hashlib
+import json
+import posixpath
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from os import fspath
+from typing import NamedTuple
+
+from cgap.errors import CgapError
+from cgap.matching.fingerprint import Fingerprint, Member
+from cgap.matching.transform import swapped
+from cgap.residuals.concealing import concealed
+from cgap.residuals.photo import Photo
+from cgap.text import printable
+from cgap.verdicts.gallery import Entry, Gallery
+from cgap.verdicts.packing import pack_fingerprints
+from cgap_jobs.case.folder import MANIFEST, Case, Location
+from cgap_jobs.case.measured import CONCEALED, is_concealed, pack_photo
+from cgap_jobs.case.references import REFERENCES, read_reference
+from cgap_jobs.storage import location_exists, store_for
+from cgap_jobs.triaging.bundles import BUNDLE_FORMAT, CONTENTS, MEMBERS
+from cgap_jobs.triaging.migration import current_gallery
+
+
+class Exported(NamedTuple):
+    """A member as a reference of the receiving case."""
+
+    camera: str
+    member: Member
+    data: bytes
+
+    def facts(self) -> dict[str, object]:
+        return {
+            "camera": self.camera,
+            "path": self.member.path,
+            "sha256": hashlib.sha256(self.data).hexdigest(),
+            "concealed": is_concealed(self.data),
+            "source_sha256": self.member.sha256,
+        }
+
+
+def export_fingerprints(
+    case: Location,
+    out: Location,
+    cameras: Sequence[str] = (),
+    *,
+    groups: Sequence[str] = (),
+    with_references: bool = False,
+) -> list[str]:
+    """Write these cameras and groups, or all searched cameras, to the file `out`.
+
+    Returns the names that they will have. Reference photos go along only `with_references`.
+    """
+    opened, store = Case.open(case), store_for(fspath(out))
+    if location_exists(target := store.absolute(fspath(out))):
+        raise CgapError(f"{target} exists; name a new file")
+    gallery, case_number = current_gallery(opened), opened.manifest()["case_number"]
+    models = {reference.sha256: reference.exif_model for reference in gallery.references}
+    names: set[str] = set()
+    listed, others = {}, []
+    with store.create(target) as file, zipfile.ZipFile(file, "w") as bundle:
+        for entry in _chosen(gallery, cameras, groups):
+            name = _name_of_group(entry.group, opened, case_number)
+            names.update(entry.fingerprint.cameras or [name])
+            references = entry.fingerprint.references or _like_the_anchor(entry)
+            for one in _exported(opened, references, name, models, with_references):
+                facts = one.facts()
+                if (stored := f"{REFERENCES}/{facts['sha256']}") not in bundle.namelist():
+                    bundle.writestr(stored, one.data)
+                listed[one.camera, stored] = facts
+            rest = _concealed(m for m in entry.fingerprint.members if m not in references)
+            if members := tuple(rest):
+                # A new fingerprint, so its summary is that of the concealed members.
+                frame, factors = entry.fingerprint.frame, entry.fingerprint.magnifications
+                others.append(Fingerprint(frame, members, len(members), magnifications=factors))
+        if blank := sorted(names - {camera for camera, _ in listed}):
+            raise CgapError(
+                f"nothing is left of {', '.join(blank)} once its pictures are concealed, as they "
+                "have no plain areas; a known camera can be exported with `--with-references`"
+            )
+        contents = {
+            "cgap_fingerprints_format": BUNDLE_FORMAT,
+            "case": opened.location,
+            "case_number": case_number,
+            "manifest_sha256": opened.sha256(MANIFEST),
+            "references": list(listed.values()),
+        }
+        bundle.writestr(CONTENTS, json.dumps(contents, indent=2))
+        bundle.writestr(MEMBERS, memoryview(pack_fingerprints(others)))
+    return sorted(names)
+
+
+def _chosen(gallery: Gallery, cameras: Sequence[str], groups: Sequence[str]) -> list[Entry]:
+    if not (cameras := cameras or (() if groups else gallery.searched)) and not groups:
+        raise CgapError("the case has no known camera to export; name a group with `--group`")
+    # A group that holds disputed references alone is neither a camera nor unknown.
+    entries = [e for e in gallery.entries if e.fingerprint.cameras or not e.claimants]
+    for asked, there in ((cameras, gallery.searched), (groups, [e.group for e in entries])):
+        if strangers := sorted(set(asked) - set(there)):
+            raise CgapError(
+                f"the case has no fingerprint for {', '.join(strangers)}; "
+                f"it has {', '.join(dict.fromkeys(there)) or 'none'}"
+            )
+    return [e for e in entries if e.group in groups or set(e.fingerprint.cameras) & set(cameras)]
+
+
+def _name_of_group(group: str, case: Case, case_number: str | None) -> str:
+    """Equal names are one camera, and many cases have a `g3` and a folder called `case`."""
+    mark = hashlib.sha256(ascii(case.location).encode()).hexdigest()[:6]
+    return printable(f"{group} of {case_number or posixpath.basename(case.location)} ({mark})")
+
+
+def _like_the_anchor(entry: Entry) -> list[Member]:
+    """The photos of an unknown group that can confirm each other as references."""
+    anchor = entry.anchor
+    return [
+        member
+        for member in entry.fingerprint.members
+        if (member.residual.frame, member.transform.scale)
+        == (anchor.residual.frame, anchor.transform.scale)
+    ]
+
+
+def _exported(
+    case: Case, members: Iterable[Member], name: str, models: dict[str, str], with_references: bool
+) -> Iterator[Exported]:
+    """`name` is for pool photos, which are always concealed."""
+    for member in members:
+        data = read_reference(case, member.sha256) if member.camera else b""
+        if data and (with_references or is_concealed(data)):
+            yield Exported(member.camera, member, data)
+            continue
+        for hidden in _concealed([member]):
+            width, height = swapped(hidden.residual.frame, hidden.residual.turn)
+            model = models.get(member.sha256, "")
+            photo = Photo("", "", width, height, hidden.residual, hidden.traces, exif_model=model)
+            yield Exported(member.camera or name, member, CONCEALED + pack_photo(photo))
+
+
+def _concealed(members: Iterable[Member]) -> Iterator[Member]:
+    """Without those of which nothing would be left."""
+    for member in members:
+        if (residual := concealed(member.residual)).scales.any():
+            yield replace(member, residual=residual)
