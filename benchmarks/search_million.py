@@ -33,7 +33,7 @@ from cgap.residuals.photo import Photo
 from cgap.residuals.quantising import Quantised
 from cgap.residuals.residual import FINE_BITS, Residual
 from cgap.residuals.traces import FAMILIES
-from cgap.verdicts.examination import SHORTLIST_OF_CAMERAS
+from cgap.verdicts.examination import ROUGH_FOR_CAMERAS, SHORTLIST_OF_CAMERAS
 from cgap.verdicts.packing import pack_fingerprints, unpack_fingerprints
 from cgap_jobs.case.folder import GALLERY, Case
 from cgap_jobs.case.index import Record, exceeds_memory, load_photos, write_shard
@@ -50,6 +50,8 @@ REPEATS = 6
 CACHED_BYTES = 4e9
 
 Match = tuple[str, int, int]  # path, camera, turn
+Shortlist = tuple[int, float]  # the most rough scores that are made exact, and the least score
+AS_IN_TRIAGE, EVERY_PAIR = (SHORTLIST_OF_CAMERAS, ROUGH_FOR_CAMERAS), (CAMERAS * TURNS, -np.inf)
 
 
 class Residuals:
@@ -91,11 +93,13 @@ def fingerprints_of(case: Case) -> list[Fingerprint]:
     return unpack_fingerprints(case.read(GALLERY))[0]
 
 
-def matches(case: Case, threshold: float, most: int, uncached: bool, shard: bytes) -> set[Match]:
-    """Among each photo's `most` best rough scores."""
+def matches(
+    case: Case, threshold: float, shortlist: Shortlist, uncached: bool, shard: bytes
+) -> set[Match]:
+    most, least = shortlist
     records: list[Record] = pickle.loads(shard)
     seekers = [Fingerprint.of(photo) for photo in load_photos(case, records, uncached=uncached)]
-    screenings = screen(seekers, fingerprints_of(case), any_scale, most=most)
+    screenings = screen(seekers, fingerprints_of(case), any_scale, most=most, least=least)
     return {
         (record.path, query.place, query.transform.rotation)
         for record, screening in zip(records, screenings, strict=True)
@@ -162,7 +166,7 @@ def main() -> None:
 
     def timed(shards: Sequence[bytes]) -> tuple[set[Match], float]:
         uncached = exceeds_memory(chain.from_iterable(map(pickle.loads, shards)))
-        step = partial(matches, case, threshold, SHORTLIST_OF_CAMERAS, uncached)
+        step = partial(matches, case, threshold, AS_IN_TRIAGE, uncached)
         started = time.perf_counter()
         found = set(chain.from_iterable(processes.map(step, shards, chunksize=8)))
         return found, time.perf_counter() - started
@@ -177,7 +181,7 @@ def main() -> None:
         case.write(GALLERY, pack_fingerprints(residuals.fingerprints()))
         planted = list(shards(options.planted, plant))
         everything = [*planted, *shards(options.photos - options.planted, repeat)]
-        every_pair = partial(matches, case, threshold, CAMERAS * TURNS, False)
+        every_pair = partial(matches, case, threshold, EVERY_PAIR, False)
         exact = set(chain.from_iterable(processes.map(every_pair, planted)))
         cached = everything[-int(CACHED_BYTES / size / LARGEST_SHARD) - 1 : -1]
         quickest = min(timed(cached)[1] for _ in range(REPEATS))
