@@ -55,7 +55,7 @@ def confirmed_references(fingerprint: Fingerprint) -> set[Member]:
     several = [m for m in fingerprint.references if m.counted and counts.count(m.camera) > 1]
     if fingerprint.pooled:
         alone = (fingerprint.only([member]) for member in several)
-        found = (compare(one, fingerprint, seek_echoes=False) for one in alone)
+        found = (compare(one, fingerprint) for one in alone)
         several = [m for m, one in zip(several, found, strict=True) if one.score > CONFIRMING_SCORE]
     return set(several) if len(several) > 1 else set()
 
@@ -106,7 +106,7 @@ def _best_fit(first: Fingerprint, second: Fingerprint) -> Evidence | None:
     upright = np.subtract(*turns) % TURNS
     bonus = [UPRIGHT_BONUS * (query.transform.rotation == upright) for query in found.queries]
     best = found.queries[int(np.argmax(found.scores + bonus))]
-    return compare(first, second, best.transform, seek_echoes=False)
+    return compare(first, second, best.transform)
 
 
 def _mark(holder: Fingerprint, disputed: set[Member]) -> Fingerprint:

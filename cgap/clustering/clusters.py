@@ -17,13 +17,14 @@ from cgap.clustering.membership import (
     alone,
     is_established,
     may_join,
+    may_pair,
     merge,
     rank,
 )
 from cgap.index import magnifications
 from cgap.index.proposals import Transforms, any_scale, same_grid, screen
 from cgap.matching.comparison import PLAIN_MARGIN, Evidence, compare
-from cgap.matching.decision import ARTEFACTS, Reason, decide
+from cgap.matching.decision import ARTEFACTS, CLEAR_SHARE, beyond_same_model, decide
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.thresholds import threshold_for
 from cgap.matching.transform import TURNS, Transform
@@ -32,7 +33,6 @@ MOST_UNLINKED = 1024
 MOST_GROUPS = 1024
 MOST_MEMBER_BYTES = 1 << 30
 ROUGH_THRESHOLD, SHORTLIST = 1.5, 12
-CLEAR_SHARE = 0.7
 # Grain correlates with every photo that has it, so after this many such links no more are tried.
 MOST_ARTEFACTS = 2
 
@@ -137,7 +137,7 @@ class Clustering:
         if not doubtful or not is_established(group):
             return group
         found = {member: against_the_rest(member, group) for member in doubtful}
-        failing = [m for m in found if decide(found[m], self.threshold).reason == Reason.TOO_FAINT]
+        failing = [m for m in found if decide(found[m], self.threshold).verdict == "inconclusive"]
         failing = sorted(failing, key=lambda member: found[member].share)[:1]
         rest = group.without(failing)
         members = tuple(replace(m, provisional=not is_established(rest)) for m in rest.members)
@@ -171,7 +171,7 @@ class Clustering:
                 transform = transform.then(step)
             if rank(first) > rank(second):
                 first, second, transform = second, first, transform.inverse()
-            is_grain = max(self._artefacts[first], self._artefacts[second]) >= MOST_ARTEFACTS
+            is_grain = self._artefacts[first] >= MOST_ARTEFACTS
             if first is second or is_grain or (first, second, transform.rotation) in tried:
                 continue
             tried |= {(first, second, transform.rotation), (second, first, -transform.rotation % 4)}
@@ -189,17 +189,15 @@ class Clustering:
     def _merged(
         self, first: Fingerprint, second: Fingerprint, found: Evidence, threshold: float
     ) -> Fingerprint | None:
-        reason = decide(found, threshold).reason
-        if reason in ARTEFACTS:
-            self._artefacts.update(side for side in (first, second) if len(side.members) == 1)
-        if not (
-            found.has_copy and len(first.counted) == 1 or may_join(first, second, found, threshold)
-        ):
-            return None
-        merged = merge(first, second, found, self.round)
-        if reason != Reason.UNMEASURED:
-            return merged
-        return replace(merged, members=tuple(replace(m, provisional=True) for m in merged.members))
+        is_copy = found.has_copy and len(first.counted) == 1
+        if not is_copy and may_pair(first, second, found, threshold):
+            pair = merge(first, second, found, self.round)
+            return replace(pair, members=tuple(replace(m, provisional=True) for m in pair.members))
+        if is_copy or may_join(first, second, found, threshold):
+            return merge(first, second, found, self.round)
+        if beyond_same_model(found) and decide(found, threshold).reason in ARTEFACTS:
+            self._artefacts.update((first, second))
+        return None
 
     def _candidates(
         self,

@@ -11,16 +11,17 @@ from dataclasses import replace
 import numpy as np
 
 from cgap.clustering.membership import against_the_rest, is_established
-from cgap.index.proposals import exact_product, same_grid, screen
+from cgap.index.proposals import same_grid, screen
 from cgap.matching import fitted
 from cgap.matching.comparison import PLAIN_MARGIN, compare
+from cgap.matching.correlation import correlation
 from cgap.matching.decision import ARTEFACTS, Reason, decide
 from cgap.matching.fingerprint import MOST_MEMBERS, Fingerprint, Member
 from cgap.matching.transform import Transform
 
-SEED_SCORE, GROWTH_SCORE = 3.5, 3.2
+SEED_SCORE, GROWTH_SCORE, ROUGH_GROWTH_SCORE = 3.5, 3.2, 1.0
 STEPS, SHORTLIST = 4, 24
-MOST_ADDED, MOST_SEEDS = 24, 64
+MOST_ADDED, MOST_SEEDS, MOST_ARTEFACTS = 24, 64, 2
 
 Added = dict[Fingerprint, Member]  # each single photo, and the member that it would be
 
@@ -74,13 +75,13 @@ def _gathered(
     trial = _joined(core, base, added)
     for _ in range(STEPS):
         others = [single for single in free if single not in added]
-        (found,) = screen([trial], others, same_grid, most=SHORTLIST)
+        (found,) = screen([trial], others, same_grid, most=SHORTLIST, least=ROUGH_GROWTH_SCORE)
         best = sorted(found.above(GROWTH_SCORE), key=lambda pair: -pair[1])
         before, size = trial, len(added)
         # A step may at most double a trial, so that the best candidates set its course.
         for query, _ in best[: min(len(trial.counted), MOST_ADDED - size)]:
             single, transform = query.fingerprint, query.transform.inverse()
-            evidence = compare(single, before, transform, seek_echoes=False)
+            evidence = compare(single, before, transform)
             fits = evidence.score > GROWTH_SCORE and evidence.share > fitted.LEAST_SHARE
             if fits and not evidence.near_duplicates and single not in added:
                 added[single] = _member(single, base, transform, round)
@@ -93,36 +94,38 @@ def _gathered(
 def _pruned(core: Fingerprint | None, base: Fingerprint, added: Added, threshold: float) -> Added:
     """Drop the weakest photo until all link to the rest."""
     added = _self_supporting(core, base, added, threshold - PLAIN_MARGIN)
+    artefacts = 0
     while added and is_established(trial := _joined(core, base, added)):
-        failing = {}
         for single, member in added.items():
             found = against_the_rest(member, trial)
             reason = decide(found, threshold).reason
             if reason != Reason.MATCH or len(found.near_duplicates) > 1:
-                failing[single] = found.score
-                if reason in ARTEFACTS and len(failing) > max(len(added) // 3, 1):
-                    return {}
-        if not failing:
+                artefacts += reason in ARTEFACTS
+                del added[single]
+                break
+        else:
             return added
-        del added[min(failing, key=lambda single: failing[single])]
+        if artefacts > MOST_ARTEFACTS:
+            break
     return {}
 
 
 def _self_supporting(
     core: Fingerprint | None, base: Fingerprint, added: Added, least: float
 ) -> Added:
-    """The same on plain correlations, which spares most of the full comparisons."""
+    """The same on plain correlations, which spares most of the full comparisons. Weakest first."""
     parts = [base.only([member]) for member in added.values()] + ([core] if core else [])
     levels = [part.summary.levels() for part in parts] if added else []
     products, variances = np.zeros((2, len(parts), len(parts)))
     for a, b in zip(*np.tril_indices(len(levels), -1), strict=True):
-        product, variance = exact_product(levels[a], levels[b])
+        product, variance = correlation(levels[a], levels[b])
         products[a, b] = products[b, a] = product
         variances[a, b] = variances[b, a] = variance
-    kept = np.ones(len(parts), bool)
+    kept, scores = np.ones(len(parts), bool), np.zeros(len(parts))
     while kept[: len(added)].any():
         scores = np.where(kept, products @ kept / np.sqrt(variances @ kept + 1e-30), np.inf)
         if scores[: len(added)].min() >= least:
             break
         kept[scores[: len(added)].argmin()] = False
-    return {single: added[single] for single, stays in zip(added, kept, strict=False) if stays}
+    singles = list(added)
+    return {singles[n]: added[singles[n]] for n in np.argsort(scores[: len(added)]) if kept[n]}

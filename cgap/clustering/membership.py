@@ -5,7 +5,7 @@ from math import prod
 
 from cgap.matching import fitted
 from cgap.matching.comparison import Evidence, compare
-from cgap.matching.decision import Reason, decide
+from cgap.matching.decision import Reason, beyond_same_model, decide
 from cgap.matching.fingerprint import Fingerprint, Member
 
 ESTABLISHED_MEMBERS = 3
@@ -17,12 +17,17 @@ def is_established(group: Fingerprint) -> bool:
     return len(group.counted) >= ESTABLISHED_MEMBERS
 
 
+def may_pair(first: Fingerprint, second: Fingerprint, found: Evidence, threshold: float) -> bool:
+    """Whether two single photos that cannot be told from two bodies may await a third."""
+    are_single = len(first.members) == len(second.members) == 1
+    return are_single and found.spread_score >= threshold and not beyond_same_model(found)
+
+
 def may_join(first: Fingerprint, second: Fingerprint, found: Evidence, threshold: float) -> bool:
+    is_single = len(first.members) == 1 and not first.references and found.is_measured
+    if found.share < (MEMBER_MARGIN if is_single else 1) * fitted.LEAST_SHARE:
+        return False
     reason = decide(found, threshold).reason
-    if reason == Reason.UNMEASURED:
-        return len(first.members) == len(second.members) == 1
-    if len(first.members) == 1 and not first.references and found.is_measured:
-        return reason == Reason.MATCH and found.share >= MEMBER_MARGIN * fitted.LEAST_SHARE
     # A collage would bring another camera's noise along; a reference is in its fingerprint anyway.
     is_naming = len(second.members) == len(second.references) == 1 and is_established(first)
     return reason == Reason.MATCH or (is_naming and reason == Reason.PARTIAL_MATCH)

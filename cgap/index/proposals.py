@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.caching import BoundedCache
-from cgap.compiled import kernel
 from cgap.index.search import rough_scores
+from cgap.matching.correlation import correlation
 from cgap.matching.fingerprint import Fingerprint
-from cgap.matching.transform import Transform, Warp, aligned, centred
+from cgap.matching.transform import Transform, Warp, aligned, centred, swapped
 from cgap.residuals.grid import BLOCK, Frame, turned
-from cgap.residuals.quantising import UNIT_LEVEL, Levels
+from cgap.residuals.quantising import Levels
 
 # Sign bits on both sides keep about this much of a score.
 ROUGH_SHARE = 0.55
@@ -47,20 +47,21 @@ class Query(NamedTuple):
     warp: Warp  # from the fingerprint's grid to the seekers'
 
     def levels(self) -> Levels:
+        # Queries are centred, so one serves its opposite turn as well.
+        rotation, down, across = self.warp
         summary = self.fingerprint.summary
-        return _levels.get((self.fingerprint.key, self.warp), lambda: self._laid(summary.levels()))
+        rows, columns = np.multiply(swapped(summary.scales.shape, rotation), BLOCK)
+        if self.warp.is_a_cut and (rows, columns) == (down.length, across.length):
+            own = summary.levels()
+        else:
+            warp, rotation = self.warp._replace(rotation=rotation % 2), rotation // 2 * 2
+            key = self.fingerprint.key, warp
+            own = _levels.get(key, lambda: Levels.of(warp.values(summary.levels().values())))
+        return Levels(*(turned(plane, -rotation) for plane in own))
 
     def signs(self) -> np.ndarray:
         key = self.fingerprint.key, self.warp
-        return _signs.get(key, lambda: np.packbits(self.levels().levels > 0))
-
-    def _laid(self, own: Levels) -> Levels:
-        rotation, down, across = self.warp
-        deviations = turned(own.deviations, -rotation)
-        fills = np.multiply(deviations.shape, BLOCK).tolist() == [down.length, across.length]
-        if fills and self.warp.is_a_cut and round(down.start) == round(across.start) == 0:
-            return Levels(turned(own.levels, -rotation), deviations)
-        return Levels.of(self.warp.values(own.values()))
+        return _signs.get(key, lambda: _sign_bits(self.levels().levels))
 
 
 class Screening(NamedTuple):
@@ -76,10 +77,10 @@ class Screening(NamedTuple):
         return [(self.queries[number], float(self.scores[number])) for number in numbers]
 
     def rescore(self, numbers: Sequence[int]) -> None:
-        for number in numbers:
-            if not self.is_exact[number]:
-                levels = _itself(self.seeker).levels(), self.queries[number].levels()
-                self.scores[number], self.is_exact[number] = exact_score(*levels), True
+        if rough := [number for number in numbers if not self.is_exact[number]]:
+            own = self.seeker.summary.levels()
+            self.scores[rough] = [correlation(own, self.queries[n].levels()).score for n in rough]
+            self.is_exact[rough] = True
 
 
 def screen(
@@ -98,17 +99,6 @@ def screen(
             batch = [seekers[number] for number in numbers[start : start + size]]
             found |= zip(numbers[start:], _screened(batch, queries, most, least), strict=False)
     return [found[number] for number in range(len(seekers))]
-
-
-def exact_score(first: Levels, second: Levels) -> float:
-    """The correlation in standard deviations, before any rule is applied."""
-    product, variance = exact_product(first, second)
-    return product / variance**0.5
-
-
-def exact_product(first: Levels, second: Levels) -> tuple[float, float]:
-    """And its variance for two sensors."""
-    return _product(first.levels, second.levels, first.deviations * second.deviations)
 
 
 def _by_frame(
@@ -146,10 +136,15 @@ def _screened(
     for column in np.flatnonzero(is_exact.any(axis=0)).tolist():
         query = queries[column].levels()
         for row in np.flatnonzero(is_exact[:, column]).tolist():
-            scores[row, column] = exact_score(levels[row], query)
+            scores[row, column] = correlation(levels[row], query).score
     return [
         Screening(one, queries, *rows) for one, *rows in zip(seekers, scores, is_exact, strict=True)
     ]
+
+
+def _sign_bits(levels: np.ndarray) -> np.ndarray:
+    """Blank areas alternate, or they would agree with any photo whose signs lean one way."""
+    return np.packbits(levels > 0) | np.packbits(levels == 0) & 0x55
 
 
 def _itself(seeker: Fingerprint) -> Query:
@@ -159,22 +154,3 @@ def _itself(seeker: Fingerprint) -> Query:
 def _at_lens_settings(frame: Frame, partner: Fingerprint) -> list[Transform]:
     plain = aligned(frame, partner.frame)
     return [one.magnified(factor) for factor in partner.magnifications[1:] for one in plain]
-
-
-@kernel
-def _product(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    line = np.empty(first.shape[1], np.int32)
-    total, variance = 0.0, 1e-30
-    for band in range(len(weights)):
-        line[:] = 0
-        for y in range(band * BLOCK, (band + 1) * BLOCK, 2):
-            a, b, c, d = first[y], second[y], first[y + 1], second[y + 1]
-            for x in range(len(line)):
-                line[x] += np.int16(a[x] * b[x]) + np.int16(c[x] * d[x])
-        for block in range(weights.shape[1]):
-            run = np.int32(0)
-            for x in range(BLOCK):
-                run += line[BLOCK * block + x]
-            total += weights[band, block] * run
-            variance += weights[band, block] ** 2
-    return total / UNIT_LEVEL**2, variance * BLOCK**2

@@ -1,31 +1,38 @@
 """Compare a residual with a fingerprint: the one place where a score is made."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
+from cgap.caching import cached
+from cgap.matching.correlation import correlation
 from cgap.matching.echoes import Artefact, CrossCorrelation, presumed_echoes
 from cgap.matching.fingerprint import Fingerprint, Member
 from cgap.matching.near_duplicates import likeness, worth_a_look
 from cgap.matching.predictor import pair_strength
 from cgap.matching.self_agreement import halves, own_strength
 from cgap.matching.shared_content import BlockMaps, find_shared_content, part_sums
-from cgap.matching.sums import band_products, sketch_products
+from cgap.matching.sums import block_products, sketch_products
 from cgap.matching.transform import Transform
 from cgap.residuals.grid import BLOCK
 from cgap.residuals.residual import Residual
+from cgap.residuals.spectrum import null_variance
 
 SPREAD_PARTS = 8
 # The full comparison can score a little above the index's plain correlation.
 PLAIN_MARGIN = 0.6
-# A residual is not quite white, which widens null distributions by about this variance.
-NULL_VARIANCE = 1.1
-# No threshold is lower, so no echo is sought below it.
-LEAST_SCORE_FOR_ECHOES = 4.5
-# A block with this many visible details in 16 is in focus.
-DETAILED = 2
+# The low band's neighbouring values are alike, which widens its null distribution.
+LOW_BAND_VARIANCE = 1.75
+# A grid this coarse holds nothing but the photo's low frequencies.
+LOW_BAND_STEP = 1.5
+# What it takes for a fingerprint's own members to show that a photo's score is free of echoes.
+FEWEST_TO_VOUCH, VOUCHING_SCORE, VOUCHING_SHARE, LEAST_SCORE = 4, 12.0, 0.45, 4.0
+FOCUS_NEIGHBOURHOOD = 5
 
 
 class NearDuplicate(NamedTuple):
@@ -61,12 +68,18 @@ class Evidence:
     is_measured: bool = False  # `predicted` rests on the camera's own photos
     spread_score: float = 0.0  # as far as the parts of the frame agree on it
     shares_content: bool = False  # some blocks were left out for it
+    masked: float = 0.0  # their share
     shared_detail: float = 0.0  # in the other blocks
-    artefacts: tuple[Artefact, ...] = ()
+    find_artefacts: Callable[[], tuple[Artefact, ...]] = field(default=tuple, repr=False)
     blocks: Blocks | None = None
-    low_band: Blocks | None = None
-    detailed: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), bool))
+    low_band: Blocks | None = None  # None where all of it is low
+    focus: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # around each block
     covered: tuple[slice, ...] = ()  # the blocks on which the photo lies
+
+    @cached
+    def artefacts(self) -> tuple[Artefact, ...]:
+        """Sought only when asked for, as that costs more than all the rest."""
+        return self.find_artefacts()
 
     @property
     def pce(self) -> float:
@@ -76,6 +89,13 @@ class Evidence:
     @property
     def share(self) -> float:
         return self.score / self.predicted if self.predicted > 0 else 0.0
+
+    def sharpest(self, share: float) -> np.ndarray:
+        """The blocks that are most in focus, which hold this share of the variance."""
+        assert self.blocks
+        order = np.argsort(-self.focus, axis=None, kind="stable")
+        held = self.blocks.variance.ravel()[order].cumsum()
+        return self.focus >= self.focus.ravel()[order[np.searchsorted(held, share * held[-1])]]
 
     @property
     def has_copy(self) -> bool:
@@ -88,7 +108,6 @@ def compare(
     transform: Transform = Transform(),  # noqa: B008
     *,
     tries: int = 1,
-    seek_echoes: bool = True,
 ) -> Evidence:
     """Is `residual`, which may be a sum of several, from this sensor if it lies as given?"""
     own = Fingerprint.of(residual) if isinstance(residual, Residual) else residual
@@ -99,9 +118,7 @@ def compare(
     if not (apart := set_apart(placed, fingerprint, pairs)):
         return found
     found = _weighed(found, *apart)
-    if not seek_echoes or found.score < LEAST_SCORE_FOR_ECHOES:
-        return found
-    return replace(found, artefacts=_artefacts(*apart, (own, fingerprint), found.score))
+    return replace(found, find_artefacts=partial(_artefacts, *apart, (own, fingerprint), found))
 
 
 def find_near_duplicates(first: Fingerprint, second: Fingerprint) -> list[NearDuplicate]:
@@ -136,18 +153,13 @@ def set_apart(
 
 def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Evidence:
     a, b = first.sums, second.sums
-    products, *energies = band_products(a.values, b.values)
-    # The low band has a quarter of a block's values, and the high band the rest.
-    counts = np.array([1, 3], np.float32)[:, None, None] * (BLOCK**2 / 4)
-    variances = np.maximum(energies[0] * energies[1], 0) * (NULL_VARIANCE / counts)
-    (first_strength, first_mask), (second_strength, second_mask) = (
-        own_strength(sums, energy.sum(axis=0), len(side.counted))
-        for side, sums, energy in zip((first, second), (a, b), energies, strict=True)
-    )
+    energies = [sums.value_squares if len(side.counted) == 1 else block_products(sums.values, sums.values) for side, sums in ((first, a), (second, b))]
+    first_strength, first_mask = own_strength(a, energies[0], len(first.counted))
+    second_strength, second_mask = own_strength(b, energies[1], len(second.counted))
     maps = BlockMaps(
-        products.sum(axis=0),
+        block_products(a.values, b.values),
         np.maximum(a.signal * b.signal, 0) * BLOCK**2,
-        variances.sum(axis=0),
+        energies[0] * energies[1] * np.float32(null_variance(second.frame.step) / BLOCK**2),
         sketch_products(a.sketch, b.sketch),
         sketch_products(a.sketch**2, b.sketch**2),
     )
@@ -164,6 +176,9 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
     blocks = Blocks(observed, due, variance * widening)
     score, predicted = blocks.total()
     spread = np.square(part_sums(misfit, SPREAD_PARTS)).sum() / blocks.variance.sum()
+    # Where either side is sharp, software has added its noise to at most one.
+    focus = a.focus / len(first.counted) + b.focus / len(second.counted)
+    has_high_band = max(second.frame.step) < LOW_BAND_STEP
     rows, columns = (np.flatnonzero(a.signal.any(axis)) for axis in (1, 0))
     return replace(
         found,
@@ -173,27 +188,58 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
         is_measured=len(first.counted) + len(second.counted) > 2,
         spread_score=score / max(float(spread), 1) ** 0.5,
         shares_content=shared.is_certain,
+        masked=float(shared.mask[a.signal > 0].mean()),
         shared_detail=shared.leftover,
         blocks=blocks,
-        low_band=Blocks(products[0] * kept, due, variances[0] * kept * widening),
-        detailed=a.sketch_squares >= DETAILED * len(first.counted),
+        low_band=_low_band(a.values, b.values, energies[0], blocks) if has_high_band else None,
+        focus=cv2.blur(focus, (FOCUS_NEIGHBOURHOOD,) * 2) + focus,
         covered=np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1],
     )
 
 
+def _low_band(first: np.ndarray, second: np.ndarray, energy: np.ndarray, whole: Blocks) -> Blocks:
+    """Below about 0.15 cycles a value. It is predicted to hold its share of the energy."""
+    a, b, side = cv2.pyrDown(first), cv2.pyrDown(second), BLOCK // 2
+    products, own, other = (block_products(*pair, side) for pair in ((a, b), (a, a), (b, b)))
+    kept = whole.variance > 0
+    variance = own * other * np.float32(LOW_BAND_VARIANCE / side**2)
+    return Blocks(products * kept, whole.predicted * own / (energy + 1e-20), variance * kept)
+
+
 def _artefacts(
-    first: Fingerprint, second: Fingerprint, wholes: tuple[Fingerprint, Fingerprint], score: float
+    first: Fingerprint,
+    second: Fingerprint,
+    wholes: tuple[Fingerprint, Fingerprint],
+    found: Evidence,
 ) -> tuple[Artefact, ...]:
     """`wholes` are the two as they were given, whose own echoes are known from earlier calls."""
     own = halves(wholes[1])
     frames = [member.residual.frame for side in wholes for member in side.counted]
     echoes = {*own.echoes, *presumed_echoes(second.frame, frames)}
-    # A pattern that gave this score would have shown more clearly among the members.
-    if not echoes and own.score > score and len(wholes[1].counted) > 2:
+    if not echoes and _shares_the_common_part(first, own.halves, found):
         return ()
     cross = CrossCorrelation(first.sums.values, second.sums.values)
     echoes.update(cross.find_echoes(second.frame))
     # As a share of the peak, since masked blocks count in the echoes but not in the score.
-    scale = score / max(cross.peak, score)
+    scale = found.score / max(cross.peak, found.score)
     artefacts = (cross.artefact(one) for one in sorted(echoes))
     return tuple(Artefact(one.score * scale, one.deviation) for one in artefacts)
+
+
+def _shares_the_common_part(
+    photo: Fingerprint, both: Sequence[Fingerprint], found: Evidence
+) -> bool:
+    """Whether it clearly has what two halves have in common, where echoes would have shown."""
+    if sum(len(half.counted) for half in both) < FEWEST_TO_VOUCH or len(photo.counted) > 1:
+        return False
+    repeated = {pair.second.residual for pair in found.near_duplicates}
+    apart = [half for half in both if repeated.isdisjoint(m.residual for m in half.counted)]
+    levels, (left, right) = photo.summary.levels(), (half.summary.levels() for half in both)
+    if not apart or (between := correlation(left, right)).score < VOUCHING_SCORE:
+        return False
+    # Against a half of n members, one photo reaches about the halves' own score over root n.
+    due = between.score / len(both[0].counted) ** 0.5
+    scores = (correlation(levels, half.summary.levels()).score for half in apart)
+    return all(
+        max(VOUCHING_SHARE * due, LEAST_SCORE) < score < due / VOUCHING_SHARE for score in scores
+    )

@@ -12,14 +12,18 @@ from cgap.matching.support import assess_support
 from cgap.matching.thresholds import raised
 
 # Two bodies of one model share up to about this much of their pattern.
-SAME_MODEL_SHARE = 0.15
+SAME_MODEL_SHARE, SAME_MODEL_SHARE_WITH_HIGH_BAND = 0.15, 0.3
+# Of the predicted score: what no second body reaches, and what none does in the low band.
+CLEAR_SHARE, LEAST_LOW_SHARE = 0.7, 0.45
 # In standard deviations: how far a match must stand above a second body, or above an artefact...
 ABOVE_NON_UNIQUE = 4.25
 # ...and how far a score must fall short of a true photo's to contradict it.
 SHORTFALL = 4.5
 PART_SHORTFALL = 2.5
-MOST_SHARED_DETAIL = 4.0
+MOST_SHARED_DETAIL, MOST_MASKED, MOST_SHARE = 4.0, 0.5, 2.0
 LEAST_SPREAD = 0.8
+# Shares of a photo, from its sharpest blocks on. Portrait mode leaves those alone.
+SHARP_PARTS = (0.08, 0.3)
 
 
 class Reason(StrEnum):
@@ -84,6 +88,19 @@ def decide(evidence: Evidence, threshold: float) -> Decision:
     return Decision("no_match", Reason.ABSENT if has_power else Reason.LOW_POWER)
 
 
+def beyond_same_model(evidence: Evidence) -> bool:
+    """Whether it clearly exceeds what a second body of the model would reach."""
+    shared = SAME_MODEL_SHARE
+    if evidence.low_band and evidence.share < CLEAR_SHARE:
+        # Editing dims the high frequencies first, and a second body has little but those.
+        observed, predicted = evidence.low_band.total()
+        if observed < LEAST_LOW_SHARE * predicted:
+            return False
+        shared = SAME_MODEL_SHARE_WITH_HIGH_BAND
+    margin = evidence.score - shared * evidence.predicted
+    return evidence.share >= fitted.LEAST_SHARE and margin >= ABOVE_NON_UNIQUE
+
+
 def contradicts(score: np.ndarray | float, predicted: np.ndarray | float) -> np.ndarray:
     """Whether a score is too low for one sensor."""
     usual = fitted.USUAL_SHARE * np.asarray(predicted)
@@ -92,18 +109,18 @@ def contradicts(score: np.ndarray | float, predicted: np.ndarray | float) -> np.
 
 def _doubt(evidence: Evidence, threshold: float) -> Reason | None:
     """Why a score above the threshold need not come from one sensor."""
-    assert evidence.blocks and evidence.low_band
+    assert evidence.blocks
     score = evidence.score
     if _rests_on_content(evidence):
         return Reason.SHARED_CONTENT
     if any(score - max(a, 0) < ABOVE_NON_UNIQUE * hypot(1, d) for a, d in evidence.artefacts):
         return Reason.ECHOES
-    if _lacks(evidence, evidence.low_band, True, fitted.LOW_BAND_SHARE):
+    if evidence.low_band and _lacks(evidence, evidence.low_band, True, fitted.LOW_BAND_SHARE):
         return Reason.HIGH_BAND_ONLY
-    if _lacks(evidence, evidence.blocks, evidence.detailed, fitted.DETAIL_SHARE):
+    sharp_parts = map(evidence.sharpest, SHARP_PARTS)
+    if any(_lacks(evidence, evidence.blocks, part, fitted.DETAIL_SHARE) for part in sharp_parts):
         return Reason.BLURRED_ONLY
-    margin = score - SAME_MODEL_SHARE * evidence.predicted
-    if evidence.share < fitted.LEAST_SHARE or margin < ABOVE_NON_UNIQUE:
+    if not beyond_same_model(evidence):
         return Reason.TOO_FAINT if evidence.is_measured else Reason.UNMEASURED
     # A fingerprint covers the frame; what only some parts show is something in the picture.
     return Reason.PATCHY if evidence.spread_score < LEAST_SPREAD * threshold else None
@@ -116,6 +133,9 @@ def _lacks(evidence: Evidence, part: Blocks, where: np.ndarray | bool, least: fl
 
 
 def _rests_on_content(evidence: Evidence) -> bool:
+    # Content that is found nearly everywhere, or beside too high a score, was not all found.
+    if evidence.shares_content and (evidence.masked > MOST_MASKED or evidence.share > MOST_SHARE):
+        return True
     return evidence.shared_detail > max(MOST_SHARED_DETAIL, evidence.score / 2)
 
 

@@ -14,22 +14,18 @@ import scipy.fft
 from cgap.residuals.grid import Frame
 from cgap.residuals.spectrum import spectrum_of
 
-PEAK_RADIUS = 8
+PEAK_RADIUS, CLEAR_OF_THE_PEAK = 8, 3
 # In standard deviations; the highest of a million chance values is about 5.
 BLIND_ECHO, DOCUMENTED_ECHO = 5.8, 2.3
 # Fainter echoes, as a share of the peak, are what the removal of lines and tiles leaves.
 FAINTEST_ECHO = 0.05
 MOST_SHIFTS = 6
-# The least that an echo is of its pattern's peak. A pattern that repeats along an axis has many
-# copies of each part, and one that is scattered may have four, and parts without any.
-AXIS_RATIO, SCATTERED_RATIO = 0.4, 0.13
+SAME_SHAPE = 0.01
+# The least that an echo is of its pattern's peak: four copies of each part, and parts with none.
+LEAST_RATIO = 0.13
 
-
-class Echoes(NamedTuple):
-    """Where one pattern echoes. Each shift, (down, across), stands for its opposite too."""
-
-    shifts: tuple[tuple[float, float], ...]
-    ratio: float
+# Where one pattern echoes. Each shift, (down, across), stands for its opposite too.
+Echoes = tuple[tuple[float, float], ...]
 
 
 class Artefact(NamedTuple):
@@ -42,9 +38,7 @@ class Artefact(NamedTuple):
 # Grain that is too faint for a blind search, by the frame in whose pixels its shifts are given.
 DOCUMENTED = {
     # The iPhone 16 and 17 families at 24 MP.
-    Frame(5712, 4284): Echoes(
-        ((19, 17), (49, 49), (377, 378), (396, 395), (426, 427), (445, 444)), SCATTERED_RATIO
-    ),
+    Frame(5712, 4284): ((19, 17), (49, 49), (377, 378), (396, 395), (426, 427), (445, 444)),
 }
 
 
@@ -73,9 +67,9 @@ class CrossCorrelation:
         return np.einsum("nrc,nr,nc->n", patches, down, across) / self.unit
 
     def artefact(self, echoes: Echoes) -> Artefact:
-        shifts = np.array(echoes.shifts, float)
+        shifts = np.array(echoes, float)
         heights = self.at(np.concatenate([shifts, -shifts]))
-        return Artefact(heights.mean() / echoes.ratio, len(heights) ** -0.5 / echoes.ratio)
+        return Artefact(heights.mean() / LEAST_RATIO, len(heights) ** -0.5 / LEAST_RATIO)
 
     def find_echoes(self, frame: Frame) -> list[Echoes]:
         """The documented patterns that show, and whatever else does."""
@@ -99,10 +93,7 @@ class CrossCorrelation:
         kept &= across != -(width // 2)
         found = np.column_stack([down, across])[kept][np.argsort(-(forth + back)[kept])[:64]]
         shifts = [(y, x) for y, x in found.tolist() if self._is_sharp(y, x)]
-        on_axis = tuple(shift for shift in shifts if min(map(abs, shift)) <= 1)
-        scattered = tuple(shift for shift in shifts if shift not in on_axis)
-        kinds = (on_axis, AXIS_RATIO), (scattered, SCATTERED_RATIO)
-        return [Echoes(own[:MOST_SHIFTS], ratio) for own, ratio in kinds if own]
+        return [tuple(shifts[:MOST_SHIFTS])] if shifts else []
 
     def _is_sharp(self, down: int, across: int) -> bool:
         """Whether it stands out from its surroundings, and from shifts with its JPEG phase."""
@@ -117,19 +108,28 @@ class CrossCorrelation:
         return total > BLIND_ECHO * np.sqrt(2)
 
 
-def documented_echoes(frame: Frame, sources: Sequence[Frame] = tuple(DOCUMENTED)) -> list[Echoes]:
-    """On this frame's grid, if it is one of `sources` resized, or a middle part at full width."""
+def documented_echoes(frame: Frame) -> list[Echoes]:
+    """On this frame's grid, for each way in which it may come from a documented one."""
     found = []
-    for source in sources:
-        scale = frame.width / source.width / np.array(frame.step[::-1])
-        shifts = DOCUMENTED[source].shifts * scale
-        if frame.height / frame.width < 1.01 * source.height / source.width:
-            apart = shifts[np.abs(shifts).max(axis=1) > 3]
-            found.append(DOCUMENTED[source]._replace(shifts=tuple(map(tuple, apart.tolist()))))
-    return found
+    for source, shifts in DOCUMENTED.items():
+        shape = frame.height / frame.width / (source.height / source.width)
+        if shape < 1 + SAME_SHAPE:
+            found.append(_on_grid(shifts, frame, frame.width / source.width))
+        if abs(shape - 1) > SAME_SHAPE or not frame.is_shrunk:
+            # A crop keeps the scale, and may have been laid on its other side.
+            found += [_on_grid(own, frame, 1) for own in (shifts, [(x, -y) for y, x in shifts])]
+    return [echoes for echoes in dict.fromkeys(found) if echoes]
 
 
 def presumed_echoes(frame: Frame, members: Sequence[Frame]) -> list[Echoes]:
     """A photo of a documented width is taken to carry that grain, even if no echo shows."""
     widths = {member.width for member in members}
-    return documented_echoes(frame, [source for source in DOCUMENTED if source.width in widths])
+    sources = [source for source in DOCUMENTED if source.width in widths]
+    return [_on_grid(DOCUMENTED[source], frame, frame.width / source.width) for source in sources]
+
+
+def _on_grid(shifts: Sequence[tuple[float, float]], frame: Frame, scale: float) -> Echoes:
+    """Those at which most of the frame still overlaps itself."""
+    scaled = np.array(shifts) * scale / frame.step[::-1]
+    usable = (np.abs(scaled).max(axis=1) > CLEAR_OF_THE_PEAK) & (np.abs(scaled) < np.divide(frame.shape, 4)).all(axis=1)
+    return tuple(map(tuple, scaled[usable].tolist()))

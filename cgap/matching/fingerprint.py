@@ -19,7 +19,8 @@ from cgap.residuals.residual import FINE_BITS, Residual
 MOST_MEMBERS = 64
 
 # Sums take 16 times the memory of a stored residual, so they are rebuilt on demand.
-_sums = BoundedCache(640 << 20)
+# Those that serve one comparison are kept apart, so that they do not displace the groups'.
+_sums, _passing_sums = BoundedCache(512 << 20), BoundedCache(96 << 20)
 _signatures = BoundedCache(128 << 20)
 
 
@@ -84,7 +85,8 @@ class Fingerprint:
 
     @property
     def sums(self) -> Sums:
-        return _sums.get(self.key, self._added_up)
+        is_passing = len(self.counted) < 3 or self.key in _passing_sums
+        return (_passing_sums if is_passing else _sums).get(self.key, self._added_up)
 
     @cached
     def summary(self) -> Quantised:
@@ -137,17 +139,18 @@ class Fingerprint:
             return result.knowing(self.summary)
         added = [m for m in result.counted if m not in self.counted]
         removed = [m for m in self.counted if m not in result.counted]
-        if 0 < len(added) + len(removed) < len(result.counted) and self.key in _sums:
+        if 0 < len(added) + len(removed) < len(result.counted) > 2:
             parts = ([self.only([m]).sums for m in some] for some in (added, removed))
-            _sums.get(result.key, lambda: self.sums.plus(*parts))
+            (_passing_sums if removed else _sums).get(result.key, lambda: self.sums.plus(*parts))
         return result
 
     def _added_up(self) -> Sums:
-        first, *others = self.counted
-        if not others:
-            return Sums.of(first.residual, first.transform.warp(first.residual.frame, self.frame))
-        total = self.only([first]).sums.plus([self.only(others[:1]).sums])
-        for member in others[1:]:
-            for part, more in zip(total, self.only([member]).sums, strict=True):
+        each = (
+            Sums.of(member.residual, member.transform.warp(member.residual.frame, self.frame))
+            for member in self.counted
+        )
+        total = next(each)
+        for sums in each:
+            for part, more in zip(total, sums, strict=True):
                 part += more
         return total

@@ -2,13 +2,13 @@
 
 # Measured impostor scores reach this much further out than Gaussian ones.
 TAIL_ALLOWANCE = 1.05
-# A block's signal grows with this power of its energy.
-ENERGY_POWER = 1.0
+# A block's signal grows with this power of its energy, and falls at this rate with its detail.
+ENERGY_POWER, DETAIL_LOSS = 1.25, 1.0
 # The strength of the median camera, and one that few exceed.
-USUAL_CAMERA, STRONG_CAMERA = 0.2, 0.55
+USUAL_CAMERA, STRONG_CAMERA = 0.25, 0.8
 # Of its predicted score: what nearly every true photo reaches, and what most do.
 LEAST_SHARE, USUAL_SHARE = 0.35, 0.55
 # Of a true photo's correlation: the least that lies in the low band...
-LOW_BAND_SHARE = 0.1
+LOW_BAND_SHARE = 0.5
 # ...and the least that its detailed blocks hold, relative to the others.
-DETAIL_SHARE = 0.3
+DETAIL_SHARE = 0.5

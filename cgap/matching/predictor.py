@@ -38,7 +38,13 @@ class Strength(NamedTuple):
 
 def predicted_signal(residual: Residual) -> np.ndarray:
     """For each block."""
-    return USUAL_ENERGY * (residual.energy() / np.float32(USUAL_ENERGY)) ** fitted.ENERGY_POWER
+    return signal_from(
+        residual.energy(), residual.detail(), fitted.ENERGY_POWER, fitted.DETAIL_LOSS
+    )
+
+
+def signal_from(energy: np.ndarray, detail: np.ndarray, power: float, loss: float) -> np.ndarray:
+    return USUAL_ENERGY * (energy / USUAL_ENERGY) ** power * np.exp(-loss * detail)
 
 
 def pair_strength(*strengths: Strength) -> float:

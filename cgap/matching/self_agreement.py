@@ -12,17 +12,21 @@ from cgap.matching.shared_content import BlockMaps, find_shared_content
 from cgap.matching.sums import Sums, sketch_products
 from cgap.residuals.grid import BLOCK
 
-MOST_IN_HALVES = 16
+# Up to the first number all members count, and after that only whole powers of two.
+ALL_IN_HALVES, MOST_IN_HALVES = 8, 16
 
-_halves = BoundedCache(1 << 20)
+_halves = BoundedCache(192 << 20)
 
 
 class Halves(NamedTuple):
-    """One half of the members against the other."""
+    """Two halves of a fingerprint's members, and the echoes in what they share."""
 
-    score: float = 0.0
+    halves: tuple[Fingerprint, ...] = ()
     echoes: tuple[Echoes, ...] = ()
-    nbytes: int = 256
+
+    @property
+    def nbytes(self) -> int:
+        return sum(half.summary.packed.nbytes for half in self.halves)
 
 
 def own_strength(sums: Sums, energy: np.ndarray, count: int) -> tuple[Strength, np.ndarray]:
@@ -48,12 +52,12 @@ def halves(fingerprint: Fingerprint) -> Halves:
     members = fingerprint.counted
     if len(members) < 2:
         return Halves()
-    first = fingerprint.only(members[: min(1 << len(members).bit_length() - 1, MOST_IN_HALVES)])
+    count = len(members) if len(members) <= ALL_IN_HALVES else 1 << len(members).bit_length() - 1
+    first = fingerprint.only(members[: min(count, MOST_IN_HALVES)])
 
     def correlate() -> Halves:
-        planes = (first.only(first.members[n::2]).sums.values for n in (0, 1))
-        cross = CrossCorrelation(*planes)
-        return Halves(cross.peak, tuple(cross.find_echoes(first.frame)))
+        both = tuple(first.only(first.members[n::2]) for n in (0, 1))
+        cross = CrossCorrelation(*(half.sums.values for half in both))
+        return Halves(both, tuple(cross.find_echoes(first.frame)))
 
-    # The key is only hashed: holding it would keep the residuals in memory.
     return _halves.get(first.key, correlate)

@@ -6,13 +6,12 @@ import cv2
 import numpy as np
 from isal.isal_zlib import crc32
 
-from cgap.residuals.content import SKETCH_STEP
-from cgap.residuals.grid import BLOCK, block_means
+from cgap.residuals.grid import BLOCK
 from cgap.residuals.quantising import Quantised, scale_codes
 from cgap.residuals.residual import Residual
 
-# In a block, the visible details in 16 that noise alone may cause.
-STRAY_DETAILS = 1
+# The share of a block that noise alone may make visible.
+STRAY_DETAIL = 0.1
 LEVELLING_SIDE = 5
 
 
@@ -22,10 +21,8 @@ def concealed(residual: Residual) -> Residual:
     The sketch and the layout go, and so do the block weights, which follow the brightness.
     """
     random = np.random.default_rng(crc32(residual.to_bytes()))
-    visible = np.abs(residual.sketch()).astype(np.float32)
-    details = block_means(visible, BLOCK // SKETCH_STEP) * (BLOCK // SKETCH_STEP) ** 2
     # The filter spreads an edge a little beyond its own block.
-    shown = cv2.dilate((details > STRAY_DETAILS + 0.5).view(np.uint8), np.ones((3, 3), np.uint8))
+    shown = cv2.dilate((residual.detail() > STRAY_DETAIL).view(np.uint8), np.ones((3, 3), np.uint8))
     plain = (shown == 0) & (residual.scales > 0)
     values = residual.quantised.levels().levels.astype(np.float32)
     decoy = values.std() * random.standard_normal(values.shape, np.float32)
@@ -38,5 +35,6 @@ def concealed(residual: Residual) -> Residual:
         packed=Quantised.of(values, residual.bits).packed,
         scales=scale_codes(np.full(residual.scales.shape, scale)),
         sketch_bits=np.zeros_like(residual.sketch_bits),
+        focus_bits=np.zeros_like(residual.focus_bits),
         layout_bits=random.integers(256, size=residual.layout_bits.shape, dtype=np.uint8),
     )

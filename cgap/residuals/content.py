@@ -9,6 +9,8 @@ from cgap.errors import NotAssessable
 from cgap.residuals.grid import BLOCK, block_means
 
 SKETCH_STEP = 4
+# A block is sharp if its finest detail has this many times the power of a plain block's.
+SHARP_FACTOR, LAPLACIAN_GAIN = 2.0, 20
 SAMPLED_BLOCKS = 24
 DARKEST, BRIGHTEST = 4, 253
 NEAR_BLACK, LEAST_LIT_SHARE = 12, 0.08
@@ -23,6 +25,7 @@ LEAST_NOISY_SHARE = 0.2
 class Content(NamedTuple):
     sketch: np.ndarray  # int8, for every 4 x 4 values: the sign of visible detail, else 0
     layout: np.ndarray  # bool, for each block: whether it is brighter than its neighbours
+    focus: np.ndarray  # bool, for each block: whether it shows anything sharp
 
 
 def describe_content(plane: np.ndarray, noise: np.ndarray) -> Content:
@@ -34,7 +37,9 @@ def describe_content(plane: np.ndarray, noise: np.ndarray) -> Content:
     )
     detail = _detail(small)
     sketch = (detail > margin).view(np.int8) - (detail < -margin).view(np.int8)
-    return Content(sketch, _detail(block_means(small, BLOCK // SKETCH_STEP)) > 0)
+    fine = block_means(np.square(cv2.Laplacian(plane, -1))) / LAPLACIAN_GAIN
+    focus = fine > SHARP_FACTOR * np.quantile(fine, 0.2) + 1
+    return Content(sketch, _detail(block_means(small, BLOCK // SKETCH_STEP)) > 0, focus)
 
 
 def check_noise(luma: np.ndarray) -> None:

@@ -13,7 +13,7 @@ from cgap.errors import CgapError, NotAssessable
 from cgap.reading.window import SIDES
 from cgap.residuals.content import SKETCH_STEP, check_noise, describe_content
 from cgap.residuals.filter import Filtered, local_spectral_filter
-from cgap.residuals.grid import BLOCK, MOST_TILES, TILE, Frame, turned
+from cgap.residuals.grid import BLOCK, MOST_TILES, TILE, Frame, block_means, turned
 from cgap.residuals.periodic import find_tile, without_tile
 from cgap.residuals.quantising import SCALES, Quantised
 from cgap.residuals.resampling import Axis, resample
@@ -23,7 +23,7 @@ FINE_BITS, COARSE_BITS = 4, 2
 # Phones turn an upright photo clockwise from how their sensor lies.
 UPRIGHT_TURN = 3
 HEADER = struct.Struct("<HIIBB")
-ARRAYS = ("packed", "scales", "sketch_bits", "layout_bits")
+ARRAYS = ("packed", "scales", "sketch_bits", "layout_bits", "focus_bits")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,7 @@ class Residual:
     scales: np.ndarray  # for each block, as a code
     sketch_bits: np.ndarray
     layout_bits: np.ndarray
+    focus_bits: np.ndarray
     version = FILTER_VERSION
 
     @classmethod
@@ -73,7 +74,7 @@ class Residual:
             whitened = whiten(filtered.values, frame.step, np.divide(spans, tile).tolist())
         fits = plane.size * FINE_BITS <= MOST_TILES * TILE**2 * COARSE_BITS
         bits = FINE_BITS if fine or fits else COARSE_BITS
-        sketch, layout = describe_content(plane, filtered.noise)
+        sketch, layout, focus = describe_content(plane, filtered.noise)
         return cls(
             frame,
             turn,
@@ -81,6 +82,7 @@ class Residual:
             *Quantised.of(whitened.values, bits),
             np.packbits([sketch > 0, sketch < 0]),
             np.packbits(layout),
+            np.packbits(focus),
         )
 
     @property
@@ -101,10 +103,20 @@ class Residual:
         brighter, darker = bits.reshape(2, rows // SKETCH_STEP, columns // SKETCH_STEP)
         return brighter - darker
 
+    def detail(self) -> np.ndarray:
+        """The share of each block that shows visible detail."""
+        return block_means(np.abs(self.sketch()).astype(np.float32), BLOCK // SKETCH_STEP)
+
     def layout(self) -> np.ndarray:
         """For each block, 1 if it is brighter than its neighbours and otherwise -1."""
-        bits = np.unpackbits(self.layout_bits, count=self.scales.size).view(np.int8)
-        return (2 * bits - 1).reshape(self.scales.shape)
+        return 2 * self._flags(self.layout_bits) - 1
+
+    def focus(self) -> np.ndarray:
+        """For each block, 1 if it shows anything sharp."""
+        return self._flags(self.focus_bits)
+
+    def _flags(self, bits: np.ndarray) -> np.ndarray:
+        return np.unpackbits(bits, count=self.scales.size).view(np.int8).reshape(self.scales.shape)
 
     def to_bytes(self) -> bytes:
         header = HEADER.pack(self.version, *self.frame, self.turn, self.bits)
@@ -118,7 +130,7 @@ class Residual:
         rows, columns = (frame := Frame(width, height)).shape
         blocks = rows // BLOCK, columns // BLOCK
         sketch, layout = rows * columns // SKETCH_STEP**2 // 4, -(-prod(blocks) // 8)
-        shapes = (rows, columns * bits // 8), blocks, (sketch,), (layout,)
+        shapes = (rows, columns * bits // 8), blocks, (sketch,), (layout,), (layout,)
         offsets = accumulate(map(prod, shapes), initial=HEADER.size)
         arrays = (np.ndarray(s, np.uint8, data, at) for s, at in zip(shapes, offsets, strict=False))
         return cls(frame, turn, bits, *arrays)

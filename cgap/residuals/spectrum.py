@@ -6,6 +6,7 @@ removal and the DFT Wiener filter of Chen et al. (2008).
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -74,6 +75,13 @@ def band_weights(step: tuple[float, float]) -> np.ndarray:
     centres = np.abs(np.fft.fftfreq(BANDS) + 0.5 / BANDS)
     frequency = np.hypot(centres[:, None] / step[1], centres[: BANDS // 2] / step[0])
     return (1 / (1 + (frequency / HALF_FREQUENCY) ** ROLL_OFF)).astype(np.float32)
+
+
+@lru_cache(1024)
+def null_variance(step: tuple[float, float]) -> float:
+    """By how much the weights widen the correlation of two unrelated residuals."""
+    power = np.square(band_weights(step))
+    return float(np.square(power).mean() / power.mean() ** 2)
 
 
 def _line_scores(means: np.ndarray, count: int) -> np.ndarray:

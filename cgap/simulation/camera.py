@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+import cv2
 import numpy as np
 from PIL import Image
 
+from cgap.simulation.artefacts import Artefact
 from cgap.simulation.scenes import flat_scene, natural_scene
 
 # The share of a body's pattern variance that all bodies of its model have in common.
@@ -29,6 +31,8 @@ class CameraModel:
     quality: int = 92
     subsampling: int = 2
     bayer_turn: int = 0
+    denoising: float = 0.0  # a blur's deviation in pixels, which leaves only a low-pass PRNU
+    artefact: Artefact | None = None
 
     @classmethod
     def random(cls, seed: int, size: tuple[int, int] = (512, 512)) -> Self:
@@ -73,7 +77,11 @@ class Camera:
         for colour in range(3):
             plane = _demosaic(raw * (colours == colour), is_green=colour == 1)
             plane = 255 * plane.clip(0, 1) ** np.float32(1 / 2.2)
+            if model.denoising:
+                plane = cv2.GaussianBlur(plane, (0, 0), model.denoising)
             plane += model.sharpening * (plane - _blur(plane))
+            if model.artefact:
+                plane = model.artefact.added_to(plane, model.seed, seed)
             planes.append(plane.round().clip(0, 255).astype(np.uint8))
         return Image.fromarray(np.dstack(planes))
 

@@ -72,7 +72,7 @@ def _caution(fingerprint: Fingerprint, threshold: float) -> str:
         return Reason.ECHOES
     if len(members) < 2:
         return ""
-    found = compare(*(fingerprint.only(members[n:8:2]) for n in (0, 1)), seek_echoes=False)
+    found = compare(*(fingerprint.only(members[n:8:2]) for n in (0, 1)))
     verdict, reason = decide(found, threshold)
     if reason in ARTEFACTS:
         return reason

@@ -21,6 +21,8 @@ from cgap.verdicts.gallery import Entry, Gallery
 from cgap.verdicts.rulings import Ruling, Signal, rule_on
 
 SHORTLIST_OF_CAMERAS, SHORTLIST_OF_GROUPS = 16, 4
+# A true photo at the threshold has a rough score of about 3.
+ROUGH_FOR_CAMERAS = 1.0
 CAMERAS_PER_CROP_SEARCH = 4
 
 
@@ -44,7 +46,13 @@ class Examination:
         seekers = [Fingerprint.of(photo) for photo in photos]
         fingerprints, count = [entry.fingerprint for entry in gallery.entries], len(gallery.known)
         transforms = any_scale if search.resized else same_scale
-        known = screen(seekers, fingerprints[:count], transforms, most=SHORTLIST_OF_CAMERAS)
+        known = screen(
+            seekers,
+            fingerprints[:count],
+            transforms,
+            most=SHORTLIST_OF_CAMERAS,
+            least=ROUGH_FOR_CAMERAS,
+        )
         unknown = screen(
             seekers,
             fingerprints[count:],
@@ -109,7 +117,7 @@ class Examination:
         references = signal.entry.references_alone
         if references.key == signal.entry.fingerprint.key:
             return signal.evidence.pce
-        return compare(self._seeker, references, signal.evidence.transform, seek_echoes=False).pce
+        return compare(self._seeker, references, signal.evidence.transform).pce
 
     def _ranked(self, evidence: np.ndarray) -> list[str]:
         return [self.gallery.cameras[place] for place in np.argsort(-evidence, kind="stable")]

@@ -89,7 +89,7 @@ def _references_split(photo: Fingerprint, signal: Signal, threshold: float) -> b
     if not pooled.pooled:
         return False
     alone = (pooled.only([member]) for member in pooled.references if member.counted)
-    found = [compare(photo, one, signal.evidence.transform, seek_echoes=False) for one in alone]
+    found = [compare(photo, one, signal.evidence.transform) for one in alone]
     best = max(found, key=lambda one: one.score)
     if best.score < threshold:
         return False

@@ -64,8 +64,8 @@ def test_shrunk_flat_field_of_the_twin_does_not_match(quality):
 
 def test_second_look_does_not_let_a_twin_vouch_for_itself():
     own, twin = (jpeg(0, 50 * body, body=body, size=(2000, 1500), flat=True) for body in (0, 1))
-    (finding,), catalogue = triage([twin], [own])
-    assert len(catalogue.entries[0].fingerprint.members) == 2
+    (finding,), gallery = triage([twin], [own])
+    assert len(gallery.entries[0].fingerprint.members) == 2
     assert finding.verdict == "inconclusive"
 
 
@@ -122,25 +122,25 @@ def test_resized_tripod_shot_from_another_camera_does_not_match():
 
 def test_references_of_mixed_sizes_confirm_each_other():
     pool = [jpeg(5, 10, size=SIZE), resized(11, 900), resized(12, 1024)]
-    findings, catalogue = triage(pool, [*references(2), resized(3, 900), resized(4, 900)])
-    assert {reference.status for reference in catalogue.references} == {"confirmed"}
+    findings, gallery = triage(pool, [*references(2), resized(3, 900), resized(4, 900)])
+    assert {reference.status for reference in gallery.references} == {"confirmed"}
     assert [(f.verdict, f.group) for f in findings] == [("match", "g1")] * 3
     assert [f.scale for f in findings] == [1, 0.75, 0.8533]
 
 
 def test_smaller_reference_from_another_camera_is_still_disputed():
-    _, catalogue = triage([jpeg(5, 10, size=SIZE)], [*references(), jpeg(1, 7, size=(900, 600))])
-    assert catalogue.references[-1].status == "disputed"
+    _, gallery = triage([jpeg(5, 10, size=SIZE)], [*references(), jpeg(1, 7, size=(900, 600))])
+    assert gallery.references[-1].status == "disputed"
 
 
 def test_second_look_settles_what_the_window_leaves_open():
     faint = CameraModel(9, (2400, 1600), prnu=0.0036).body(0)
     *known, photo = (Shot(faint, scene, flat=scene < 2).jpeg() for scene in range(3))
-    (window,), catalogue = triage([photo], known, second_look=False)
+    (window,), gallery = triage([photo], known, second_look=False)
     (frame,), _ = triage([photo], known)
     assert window.verdict != "match"
     assert (frame.verdict, frame.look) == ("match", "frame")
-    assert frame.pce > max(window.pce, catalogue.thresholds.match**2)
+    assert frame.pce > max(window.pce, gallery.thresholds.match**2)
 
 
 def test_file_that_is_gone_keeps_its_first_verdict_and_says_why():

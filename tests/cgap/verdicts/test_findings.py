@@ -6,8 +6,8 @@ from cgap.errors import CgapError
 from cgap.pipeline import triage_photos
 from cgap.residuals.photo import measure
 from cgap.simulation.camera import CameraModel, Shot
-from cgap.verdicts.findings import judge
-from cgap.verdicts.packing import pack_catalogue, unpack_catalogue
+from cgap.verdicts.judging import judge
+from cgap.verdicts.packing import pack_gallery, unpack_gallery
 from simulated import photo, picture, saved
 
 
@@ -26,21 +26,21 @@ def test_verdicts_groups_and_leads(case):
     assert (findings[-1].verdict, findings[-1].closest) == ("unreadable", "")
 
 
-def test_each_photo_alone_against_the_stored_catalogue_gets_the_same_finding(case):
-    pool, findings, catalogue = case
-    stored = unpack_catalogue(pack_catalogue(catalogue))
+def test_each_photo_alone_against_the_stored_gallery_gets_the_same_finding(case):
+    pool, findings, gallery = case
+    stored = unpack_gallery(pack_gallery(gallery))
     assert [judge([one], stored)[0] for one in pool] == findings
 
 
 def test_member_is_scored_without_itself(case):
-    pool, findings, catalogue = case
-    assert pool[0].path in {member.path for member in catalogue.entries[0].fingerprint.members}
-    assert findings[0].pce < 3 * judge([photo(0, 55)], catalogue)[0].pce
+    pool, findings, gallery = case
+    assert pool[0].path in {member.path for member in gallery.entries[0].fingerprint.members}
+    assert findings[0].pce < 3 * judge([photo(0, 55)], gallery)[0].pce
 
 
-def test_damaged_catalogue_is_named(case):
+def test_damaged_gallery_is_named(case):
     with pytest.raises(CgapError, match="damaged"):
-        unpack_catalogue(pa.py_buffer(pack_catalogue(case[2]).to_pybytes()[:-100]))
+        unpack_gallery(pa.py_buffer(pack_gallery(case[2]).to_pybytes()[:-100]))
 
 
 def test_lone_photo_without_references_is_no_match():

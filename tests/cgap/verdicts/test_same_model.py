@@ -30,8 +30,8 @@ def test_unknown_body_alone_in_the_pool_is_not_drawn_to_the_known_one(references
 
 def test_lone_photo_over_the_threshold_is_held_back_by_its_expected_score():
     twin = photo(5, 30, body=1, size=LARGE, flat=True)
-    (finding,), catalogue = triage_photos([twin], known(5, size=LARGE, flat=True))
-    assert finding.pce > catalogue.thresholds.match**2
+    (finding,), gallery = triage_photos([twin], known(5, size=LARGE, flat=True))
+    assert finding.pce > gallery.thresholds.match**2
     assert finding.verdict == "inconclusive"
     assert "second body" in finding.reason
 

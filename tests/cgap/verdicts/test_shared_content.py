@@ -32,10 +32,10 @@ def test_two_cameras_on_one_tripod_stay_apart(scene, second):
 
 def test_tripod_shots_match_through_references_of_other_scenes():
     pool = [photo(model, 700, exposure=n) for model in (0, 1) for n in range(4)]
-    findings, catalogue = triage_photos(pool, known(0))
+    findings, gallery = triage_photos(pool, known(0))
     assert [f.camera for f in findings] == ["0.0"] * 4 + [""] * 4
     assert_safe(findings)
-    assert len(catalogue.entries[0].fingerprint.counted) == 4
+    assert len(gallery.entries[0].fingerprint.counted) == 4
 
 
 @pytest.mark.parametrize("shift", [1, 2, 3])
@@ -69,10 +69,10 @@ def test_copies_count_once_and_do_not_raise_each_others_score():
     original = photo(0, 50)
     copies = [measure(saved(picture(0, 50), quality=q), f"0.0/q{q}") for q in (98, 95, 90, 85)]
     (alone,), _ = triage_photos([original], known(0))
-    findings, catalogue = triage_photos([original, *copies], known(0))
+    findings, gallery = triage_photos([original, *copies], known(0))
     assert findings[0].pce == pytest.approx(alone.pce, rel=0.02)
     assert matched_share(findings, {"0.0"}) == 1
-    assert len(catalogue.entries[0].fingerprint.counted) == 4
+    assert len(gallery.entries[0].fingerprint.counted) == 4
 
 
 def collage(base, inset, box):
@@ -95,11 +95,11 @@ def test_small_inset_is_inconclusive_and_located():
 
 def test_collage_of_two_known_cameras_names_both_and_joins_neither():
     pool = [collage(0, 1, (256, 0, 512, 512)), photo(0, 50), photo(1, 150)]
-    findings, catalogue = triage_photos(pool, known(0) + known(1))
+    findings, gallery = triage_photos(pool, known(0) + known(1))
     assert (findings[0].verdict, findings[0].group) == ("inconclusive", "")
     assert "0.0 and 1.0" in findings[0].reason
     assert [f.camera for f in findings[1:]] == ["0.0", "1.0"]
-    assert "collage" not in {m.path for e in catalogue.entries for m in e.fingerprint.members}
+    assert "collage" not in {m.path for e in gallery.entries for m in e.fingerprint.members}
 
 
 def test_collages_do_not_carry_an_unknown_camera_into_a_known_one():
