@@ -130,7 +130,8 @@ def test_shards_of_another_filter_are_checked_but_never_loaded(root, monkeypatch
         assert case.manifest()["inputs"]["files_read"] == files_read
         kept = rows(root)["camera0_0.jpg"]
         assert kept["reason"].count("of an earlier run") == 1
-        assert kept | {"reason": ""} == before["camera0_0.jpg"] | {"reason": ""}
+        noted = {"reason": kept["reason"], "reason_code": "carried_over"}
+        assert kept == before["camera0_0.jpg"] | noted
     with pytest.raises(CgapError, match="1 of 6 matches got no sheet"):
         cgap_jobs.write_sheets("case")
     (shard,) = {record.shard for record in every_record(case) if not record.is_current}

@@ -78,6 +78,10 @@ function plot({ candidates, threshold, camera, verdict }) {
   return html("figure", {}, drawing, html("figcaption", { class: "soft" }, caption));
 }
 
+function againstReferences({ pce_references }) {
+  return `Against the reference photos alone, its score is ${number(pce_references)}.`;
+}
+
 function versions({ case: name, case_version, model_version }) {
   const model = model_version ? `model ${model_version}` : "no trained model";
   return `Case ${name}, version ${case_version}, ${model}`;
@@ -94,6 +98,7 @@ function card(name, answer) {
     reason && html("p", {}, `${verdict === "match" ? "Note" : "Reason"}: ${reason}.`),
     answer.disagreement && html("p", { class: "notice" }, `However: ${answer.disagreement}.`),
     answer.candidates?.length && plot(answer),
+    answer.camera && html("p", { class: "soft" }, againstReferences(answer)),
     answer.case && html("small", { class: "soft" }, versions(answer)),
   ];
   return html("article", {}, ...parts.filter(Boolean));

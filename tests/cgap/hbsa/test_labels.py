@@ -22,9 +22,17 @@ def triaged():
 
 
 def test_labels_are_capped_and_keep_the_references(triaged):
-    row = {"camera": "0", "path": "", "pce": 100.0, "reason": ""}
+    row = {
+        "camera": "0",
+        "path": "",
+        "pce": 100.0,
+        "reason": "",
+        "reason_code": "match",
+        "scale": 1,
+    }
     rows = [row | {"sha256": f"{number % 900:064}"} for number in range(2000)]
-    rows += [row | {"sha256": "", "reason": "a collage"}, row | {"sha256": "", "camera": ""}]
+    unfit = {"reason_code": "copy"}, {"reason": "the file is cut short"}, {"scale": 0.5}
+    rows += [row | {"sha256": ""} | change for change in unfit]
     chosen = choose_labels(triaged[2], rows)
     assert np.bincount([label.camera for label in chosen]).tolist() == [labels.MOST_PER_CAMERA, 2]
     assert sum(label.is_reference for label in chosen) == 4

@@ -61,7 +61,7 @@ def test_a_crash_in_a_gpu_batch_costs_its_own_row(buggy, collection, tmp_path, m
     for other, cause in ((text, "not a JPEG"), (tmp_path / "bad" / "crash.jpg", "crashed")):
         files = list_files([other]) + list_files([good])
         failed, measured = measure_files_on_gpu(files, device="cpu")
-        assert cause in failed.reason and measured.code.side == 512
+        assert cause in failed.reason and measured.residual.frame == (512, 512)
     stop_decoders()
 
 
