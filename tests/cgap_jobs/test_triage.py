@@ -11,6 +11,8 @@ import pytest
 
 import cgap_jobs
 from cgap.errors import CgapError
+from cgap.simulation.camera import CameraModel, Shot
+from cgap.verdicts.wording import caution
 from simulated import jpeg, read_rows, run_cgap, write_collection
 from tracing import needs_strace, run_on_loopback_only
 
@@ -125,6 +127,19 @@ def test_summary_names_bad_references_and_cameras_that_were_not_searched(collect
     for camera in ("empty", "blank"):
         assert f"usable reference: {camera}" in printed
         assert f"<b>{camera}</b> was not searched" in report
+
+
+def test_references_with_too_little_sensor_noise_get_a_caution(collection, tmp_path):
+    faint = CameraModel(9, prnu=0).body(0)
+    (folder := tmp_path / "known/faint").mkdir(parents=True)
+    for scene in range(4):
+        (folder / f"{scene}.jpg").write_bytes(Shot(faint, scene).jpeg())
+    case, photo = tmp_path / "case", collection[0] / "camera0_0.jpg"
+    printed = run_cgap("triage", photo, "--known", folder.parent, "--out", case).stdout
+    for text in (printed, (case / "report.html").read_text()):
+        assert caution("faint", "low_power") in text
+    assert cgap_jobs.triage(photo, case).cautions == {"faint": "low_power"}
+    assert manifest(case)["cautions"] == {"faint": "low_power"}
 
 
 def test_bad_requests_name_their_cause_and_write_nothing(collection, finished_case, tmp_path):

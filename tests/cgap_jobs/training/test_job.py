@@ -134,7 +134,7 @@ def test_training_with_the_evidence_offline_changes_only_closest(collection, tmp
     before = cgap_jobs.triage(pool, case, known=collection[1], hash_all=True).results
     cgap_jobs.train(case, SMALL)
     pool.rename(tmp_path / "offline")
-    opened, lead = Case.open(case), ["closest", "pce", "rotation"]
+    opened, lead = Case.open(case), ["closest", "pce", "rotation", "pce_references"]
     for favourite in (0, 1):
         answer = np.where(np.arange(2) == favourite, 0, -1e4).astype(np.float32)
         for shard, records in by_shard(stored_records(opened)).items():

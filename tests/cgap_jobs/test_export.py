@@ -1,0 +1,199 @@
+"""Fingerprints go to another case, and no picture goes with them."""
+
+import json
+import zipfile
+
+import cv2
+import numpy as np
+import pyarrow as pa
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+import cgap_jobs
+from cgap.errors import CgapError
+from cgap.residuals.photo import measure
+from cgap.residuals.residual import on_grid
+from cgap.simulation.scenes import flat_scene
+from cgap.verdicts.packing import unpack_fingerprints
+from cgap_jobs.case.measured import read_concealed
+from simulated import camera, jpeg, read_rows, run_cgap
+
+SIZE = (768, 576)
+BRIEF = cgap_jobs.TrainingOptions(preset="small", device="cpu", steps=2)
+# In standard deviations. Each test takes the largest of about a thousand correlations.
+CHANCE = 5
+
+
+def put(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    return folder
+
+
+def writing(number, size=SIZE):
+    """The ink on a page, from 0 to 1: a large word and lines of small print, in its own place."""
+    random, page = np.random.default_rng(number), Image.new("L", size)
+    draw, (left, top) = ImageDraw.Draw(page), random.integers(10, np.divide(size, 3))
+    large, letters = size[1] // 4, list("ABEHKMNRSWXZ2358")
+    draw.text((left, top), "".join(random.choice(letters, 4)), 255, ImageFont.load_default(large))
+    for line in range(5):
+        place, text = (left, top + 1.3 * large + 22 * line), "".join(random.choice(letters, 36))
+        draw.text(place, text, 255, ImageFont.load_default(16))
+    return np.asarray(page)
+
+
+def page_photo(model, number, size=SIZE):
+    body, ink = camera(model, 0, size), writing(number, size)[..., None] / np.float32(255)
+    return body.save(body.capture(flat_scene(number, size) * (1 - 0.85 * ink), number))
+
+
+def arrays_in(bundle):
+    """Every plane that the file holds."""
+    with zipfile.ZipFile(bundle) as file:
+        stored = {name: file.read(name) for name in file.namelist()}
+    del stored["contents.json"]
+    groups, _ = unpack_fingerprints(pa.py_buffer(stored.pop("members.arrow")))
+    residuals = [member.residual for group in groups for member in group.members]
+    residuals += [read_concealed(data, name).residual for name, data in stored.items()]
+    planes = [plane for residual in residuals for plane in planes_of(residual)]
+    for levels in (group.summary.levels() for group in groups):
+        planes += [levels.values(), *levels]
+    return len(residuals), planes
+
+
+def planes_of(residual):
+    levels = residual.quantised.levels()
+    return [residual.values(), *levels, residual.sketch(), residual.layout()]
+
+
+def trace_of(ink, plane):
+    """The strongest correlation of a plane, or of its local energy, with the ink or its edges."""
+    plane, scores = plane.astype(np.float32), [0]
+    for side in (side for side in (1, 4, 16) if len(plane) >= 16 * side):
+        size = plane.shape[1] // side, len(plane) // side
+        cover = cv2.resize(ink, size, interpolation=cv2.INTER_AREA)
+        detail = cover - cv2.blur(cover, (3, 3))
+        for seen in (cv2.resize(p, size, interpolation=cv2.INTER_AREA) for p in (plane, plane**2)):
+            if np.ptp(seen) > 1e-4 * np.abs(seen).max():
+                found = np.corrcoef([a.ravel() for a in (seen, cover, detail, np.abs(detail))])
+                scores.append(np.abs(found[0, 1:]).max() * seen.size**0.5)
+    return max(scores)
+
+
+def test_writing_on_a_photographed_page_cannot_be_seen_in_the_file(tmp_path):
+    pages = {f"pool/{n}.jpg": page_photo(n // 4, n) for n in range(8)}
+    pages["known/phone/8.jpg"] = page_photo(0, 8)
+    plain = {f"known/phone/{n}.jpg": jpeg(0, n, size=SIZE, flat=True) for n in (20, 21)}
+    put(tmp_path, pages | plain)
+    summary = cgap_jobs.triage(tmp_path / "pool", tmp_path / "case", known=tmp_path / "known")
+    assert summary.results["group"].to_pylist() == ["g1"] * 4 + ["g2"] * 4
+    cgap_jobs.export_fingerprints(tmp_path / "case", tmp_path / "out", ["phone"], groups=["g2"])
+    count, planes = arrays_in(tmp_path / "out")
+    assert count == 11
+    for number, data in enumerate(pages.values()):
+        residual = measure(data).residual
+        ink = on_grid(writing(number), residual.frame, 0).astype(np.float32)
+        assert min(trace_of(ink, plane) for plane in planes_of(residual)) > CHANCE
+        assert max(trace_of(ink, plane) for plane in planes) < CHANCE
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """The `case` of a `pool` and `known` with plain photos: two known cameras, and a third."""
+    root = tmp_path_factory.mktemp("source")
+    for model in range(3):
+        names = [f"pool/camera{model}_{n}.jpg" for n in range(6)]
+        names += [f"known/camera{model}/{n}.jpg" for n in range(3 * (model < 2))]
+        put(root, {name: jpeg(model, 100 * model + n, flat=True) for n, name in enumerate(names)})
+    cgap_jobs.triage(root / "pool", root / "case", known=root / "known")
+    return root
+
+
+@pytest.fixture
+def pool(tmp_path):
+    return put(tmp_path / "pool", {f"{model}.jpg": jpeg(model, 901 + model) for model in range(3)})
+
+
+def cameras(summary):
+    return summary.results["camera"].to_pylist()
+
+
+def test_cameras_known_from_everyday_scenes_are_found_again(finished_case, pool, tmp_path):
+    cgap_jobs.export_fingerprints(finished_case, bundle := tmp_path / "all.cgap")
+    summary = cgap_jobs.triage(pool, tmp_path / "case", fingerprints=[bundle])
+    assert cameras(summary) == ["camera0", "camera1", ""]
+
+
+def test_reference_photos_go_along_only_on_request(source, pool, tmp_path):
+    photos = {file.read_bytes() for file in (source / "known/camera0").iterdir()}
+    (at_home,) = cgap_jobs.identify(source / "case", pool / "0.jpg")
+    for name, options, held in (("a", [], set()), ("b", ["--with-references"], photos)):
+        bundle, case = tmp_path / f"{name}.cgap", tmp_path / name
+        run_cgap("export", source / "case", "--camera", "camera0", "--out", bundle, *options)
+        with zipfile.ZipFile(bundle) as file:
+            assert {d for d in map(file.read, file.namelist()) if d[:2] == b"\xff\xd8"} == held
+        assert cameras(cgap_jobs.triage(pool, case, fingerprints=[bundle])) == ["camera0", "", ""]
+        roles = [r["role"] for r in read_rows(case / "fingerprints.csv") if "camera0" in r["path"]]
+        assert roles == ["pseudo-label"] * 6
+        (origin,) = json.loads((case / "manifest.json").read_text())["inputs"]["fingerprints"]
+        assert origin["case"] == str(source / "case")
+    found = read_rows(case / "results.csv")[0]
+    assert float(found["pce_references"]) == pytest.approx(at_home.pce_references, rel=0.02)
+
+
+def test_concealed_references_serve_every_command(source, pool, tmp_path):
+    bundle, case, expected = tmp_path / "all.cgap", tmp_path / "case", ["camera0", "camera1", ""]
+    cgap_jobs.export_fingerprints(source / "case", bundle)
+    put(pool, {f"more/{model}.jpg": jpeg(model, 911 + model) for model in range(3)})
+    first = cgap_jobs.triage(pool, case, fingerprints=[bundle])
+    assert cameras(first) == expected * 2 and not first.cautions
+    assert [reference.status for reference in first.references] == ["confirmed"] * 6
+    assert cgap_jobs.verify(case).changes == []
+    bundle.unlink()
+    assert cgap_jobs.triage(pool, case).results == first.results
+    assert cameras(cgap_jobs.train(case, BRIEF)) == expected * 2
+    assert cgap_jobs.verify(case).changes == []
+    found = cgap_jobs.identify(case, [source / f"pool/camera{n}_0.jpg" for n in range(3)])
+    assert [finding.camera for finding in found] == expected
+    assert cgap_jobs.export_fingerprints(case, bundle, with_references=True) == expected[:2]
+    assert (
+        cameras(cgap_jobs.triage(pool, tmp_path / "third", fingerprints=[bundle]))[:3] == expected
+    )
+
+
+def test_photo_is_not_scored_against_its_own_concealed_residual(source, tmp_path):
+    cgap_jobs.export_fingerprints(source / "case", bundle := tmp_path / "all.cgap")
+    summary = cgap_jobs.triage(source / "known", tmp_path / "case", fingerprints=[bundle])
+    assert summary.results["reason_code"].to_pylist() == ["copy"] * 6
+
+
+def test_training_names_a_camera_of_which_it_has_no_picture(source, pool, tmp_path):
+    cgap_jobs.export_fingerprints(source / "case", bundle := tmp_path / "all.cgap")
+    cgap_jobs.triage(pool / "0.jpg", tmp_path / "case", fingerprints=[bundle])
+    with pytest.raises(CgapError, match=r"needs a photo of camera1.*--with-references"):
+        cgap_jobs.train(tmp_path / "case", BRIEF)
+
+
+def test_unknown_group_becomes_a_camera_without_its_photos(source, pool, tmp_path):
+    bundle = tmp_path / "g3.cgap"
+    run_cgap("export", source / "case", "--group", "g3", "--with-references", "--out", bundle)
+    assert arrays_in(bundle)[0] == 6
+    *others, name = cameras(cgap_jobs.triage(pool, tmp_path / "case", fingerprints=[bundle]))
+    assert others == ["", ""] and name.startswith("g3 of case (")
+
+
+def test_export_and_import_refuse_what_they_cannot_do(source, tmp_path):
+    bundle = tmp_path / "a"
+    with pytest.raises(CgapError, match="no fingerprint for absent; it has camera0, camera1"):
+        cgap_jobs.export_fingerprints(source / "case", bundle, ["absent"])
+    with pytest.raises(CgapError, match="no fingerprint for g9; it has g1, g2, g3"):
+        cgap_jobs.export_fingerprints(source / "case", bundle, groups=["g9"])
+    cgap_jobs.export_fingerprints(source / "case", bundle)
+    with pytest.raises(CgapError, match="exists"):
+        cgap_jobs.export_fingerprints(source / "case", bundle)
+    data = bundle.read_bytes()
+    for place in (50_000, len(data) - 50_000):
+        bundle.write_bytes(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :])
+        with pytest.raises(CgapError, match="not an intact file"):
+            cgap_jobs.triage(source / "pool", tmp_path / "case", fingerprints=[bundle])
