@@ -50,7 +50,7 @@ def cluster(
     parts: Iterable[Sequence[Fingerprint]] = (),
 ) -> Clustering:
     """Stream photos through a clustering. `parts` are the fingerprints of earlier ones."""
-    clustering = Clustering(thresholds.link)
+    clustering = Clustering(thresholds)
     clustering.add([Fingerprint.of(photo, camera) for camera, photo in known if photo.residual])
     for part in parts:
         clustering.round = max([clustering.round, *(m.round for f in part for m in f.members)])

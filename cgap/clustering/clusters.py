@@ -26,7 +26,7 @@ from cgap.index.proposals import Transforms, any_scale, same_grid, screen
 from cgap.matching.comparison import PLAIN_MARGIN, Evidence, compare
 from cgap.matching.decision import ARTEFACTS, CLEAR_SHARE, beyond_same_model, decide
 from cgap.matching.fingerprint import Fingerprint
-from cgap.matching.thresholds import threshold_for
+from cgap.matching.thresholds import FEWEST_COMPARISONS, Thresholds, threshold_for
 from cgap.matching.transform import TURNS, Transform
 
 MOST_UNLINKED = 1024
@@ -47,8 +47,8 @@ class Round(NamedTuple):
 class Clustering:
     """`fingerprints` holds the groups and the unlinked photos, oldest first."""
 
-    def __init__(self, threshold: float, *, most_unlinked: int = MOST_UNLINKED) -> None:
-        self.threshold = threshold
+    def __init__(self, thresholds: Thresholds, *, most_unlinked: int = MOST_UNLINKED) -> None:
+        self.threshold, self.false_match_rate = thresholds.link, thresholds.false_match_rate
         self.most_unlinked = most_unlinked
         self.round = 0
         # A dict serves as an ordered set.
@@ -84,7 +84,10 @@ class Clustering:
         cores = [held for held in self._held if len(held.members) > 1]
         self.round += 1
         seeds = [pair for pair in sorted(misses, key=lambda p: -misses[p]) if self._holds(pair)]
-        grown = list(grow(cores, seeds, singles, self.threshold, self.round))
+        # Far fewer pairs are tried with groups than among photos.
+        comparisons = max(len(cores) * len(singles) * TURNS, FEWEST_COMPARISONS)
+        joining = min(threshold_for(comparisons, self.false_match_rate), self.threshold)
+        grown = list(grow(cores, seeds, singles, (joining, self.threshold), self.round))
         self.exchange([part for parts, _ in grown for part in parts], [new for _, new in grown])
 
     def link_lens_settings(self) -> None:
@@ -106,18 +109,19 @@ class Clustering:
             if not joined:
                 return
 
-    def link_references(self, false_match_rate: float) -> None:
+    def link_references(self) -> None:
         """Few references meet few groups, so the same rate allows a lower threshold here."""
         holders = [held for held in self._held if held.references]
         groups = [held for held in self._held if is_established(held) and not held.references]
         if holders and groups:
             comparisons = max(len(holders) * len(groups) * TURNS, 1000)
-            threshold = min(self.threshold, threshold_for(comparisons, false_match_rate))
+            threshold = min(self.threshold, threshold_for(comparisons, self.false_match_rate / 2))
             self._settle(self._link(groups, holders, threshold, transforms=any_scale).made)
 
-    def part_provisional_pairs(self) -> list[Fingerprint]:
+    def part_provisional_pairs(self, *, named_only: bool = False) -> list[Fingerprint]:
         """Two photos alone cannot show that they share more than their model does."""
         pairs = [held for held in self._held if any(m.provisional for m in held.members)]
+        pairs = [pair for pair in pairs if pair.references or not named_only]
         singles = [alone(member) for pair in pairs for member in pair.members]
         self._replace(pairs, singles)
         return singles

@@ -30,15 +30,18 @@ def grow(
     cores: Sequence[Fingerprint],
     seeds: Sequence[tuple[Fingerprint, Fingerprint, Transform]],
     singles: Sequence[Fingerprint],
-    threshold: float,
+    thresholds: tuple[float, float],
     round: int,
 ) -> Iterator[tuple[list[Fingerprint], Fingerprint]]:
-    """Disjoint groups, each with the fingerprints that it is made of. `seeds` come best first."""
+    """Disjoint groups, each with the fingerprints that it is made of.
+
+    `seeds` come best first. `thresholds` are for joining a core, and for a new group.
+    """
     free = dict.fromkeys(singles)
     for core in cores:
         if len(core.members) < MOST_MEMBERS:
             added = _gathered(core, core, {}, list(free), round)
-            if added := _pruned(core, core, added, threshold):
+            if added := _pruned(core, core, added, thresholds[0]):
                 yield [core, *added], _joined(core, core, added)
                 free = {single: None for single in free if single not in added}
     tried: set[Fingerprint] = set()
@@ -48,7 +51,7 @@ def grow(
         added[first] = _member(first, second, transform, round)
         added = _gathered(None, second, added, list(free), round)
         tried |= added.keys()
-        if added := _pruned(None, second, added, threshold):
+        if added := _pruned(None, second, added, thresholds[1]):
             yield list(added), _joined(None, second, added)
             free = {single: None for single in free if single not in added}
 

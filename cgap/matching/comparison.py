@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from cgap.caching import cached
+from cgap.matching.bands import Tilt, streakiness, tilt_of
 from cgap.matching.correlation import correlation
 from cgap.matching.echoes import Artefact, CrossCorrelation, presumed_echoes
 from cgap.matching.fingerprint import Fingerprint, Member
@@ -26,12 +27,10 @@ from cgap.residuals.spectrum import null_variance
 SPREAD_PARTS = 8
 # The full comparison can score a little above the index's plain correlation.
 PLAIN_MARGIN = 0.6
-# The low band's neighbouring values are alike, which widens its null distribution.
-LOW_BAND_VARIANCE = 1.75
-# A grid this coarse holds nothing but the photo's low frequencies.
-LOW_BAND_STEP = 1.5
 # What it takes for a fingerprint's own members to show that a photo's score is free of echoes.
-FEWEST_TO_VOUCH, VOUCHING_SCORE, VOUCHING_SHARE, LEAST_SCORE = 4, 12.0, 0.45, 4.0
+FEWEST_TO_VOUCH, VOUCHING_SCORE, VOUCHING_SHARE = 4, 12.0, 0.45
+# No threshold is lower, so a lower score is not split into bands.
+LEAST_SCORE = 3.5
 FOCUS_NEIGHBOURHOOD = 5
 
 
@@ -72,7 +71,8 @@ class Evidence:
     shared_detail: float = 0.0  # in the other blocks
     find_artefacts: Callable[[], tuple[Artefact, ...]] = field(default=tuple, repr=False)
     blocks: Blocks | None = None
-    low_band: Blocks | None = None  # None where all of it is low
+    tilt: Tilt | None = None
+    streakiness: float = 0.0
     focus: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # around each block
     covered: tuple[slice, ...] = ()  # the blocks on which the photo lies
 
@@ -153,7 +153,10 @@ def set_apart(
 
 def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Evidence:
     a, b = first.sums, second.sums
-    energies = [sums.value_squares if len(side.counted) == 1 else block_products(sums.values, sums.values) for side, sums in ((first, a), (second, b))]
+    energies = [
+        sums.value_squares if len(side.counted) == 1 else block_products(sums.values, sums.values)
+        for side, sums in ((first, a), (second, b))
+    ]
     first_strength, first_mask = own_strength(a, energies[0], len(first.counted))
     second_strength, second_mask = own_strength(b, energies[1], len(second.counted))
     maps = BlockMaps(
@@ -176,11 +179,8 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
     blocks = Blocks(observed, due, variance * widening)
     score, predicted = blocks.total()
     spread = np.square(part_sums(misfit, SPREAD_PARTS)).sum() / blocks.variance.sum()
-    # Where either side is sharp, software has added its noise to at most one.
-    focus = a.focus / len(first.counted) + b.focus / len(second.counted)
-    has_high_band = max(second.frame.step) < LOW_BAND_STEP
     rows, columns = (np.flatnonzero(a.signal.any(axis)) for axis in (1, 0))
-    return replace(
+    found = replace(
         found,
         score=score,
         predicted=predicted,
@@ -191,19 +191,19 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
         masked=float(shared.mask[a.signal > 0].mean()),
         shared_detail=shared.leftover,
         blocks=blocks,
-        low_band=_low_band(a.values, b.values, energies[0], blocks) if has_high_band else None,
-        focus=cv2.blur(focus, (FOCUS_NEIGHBOURHOOD,) * 2) + focus,
         covered=np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1],
     )
-
-
-def _low_band(first: np.ndarray, second: np.ndarray, energy: np.ndarray, whole: Blocks) -> Blocks:
-    """Below about 0.15 cycles a value. It is predicted to hold its share of the energy."""
-    a, b, side = cv2.pyrDown(first), cv2.pyrDown(second), BLOCK // 2
-    products, own, other = (block_products(*pair, side) for pair in ((a, b), (a, a), (b, b)))
-    kept = whole.variance > 0
-    variance = own * other * np.float32(LOW_BAND_VARIANCE / side**2)
-    return Blocks(products * kept, whole.predicted * own / (energy + 1e-20), variance * kept)
+    if score < LEAST_SCORE:
+        return found
+    # Where either side is sharp, software has added its noise to at most one.
+    focus = a.focus / len(first.counted) + b.focus / len(second.counted)
+    sides = (a, len(first.counted)), (b, len(second.counted))
+    return replace(
+        found,
+        tilt=tilt_of(sides, observed, blocks.variance),
+        streakiness=streakiness(a, b, blocks.variance),
+        focus=cv2.blur(focus, (FOCUS_NEIGHBOURHOOD,) * 2) + focus,
+    )
 
 
 def _artefacts(

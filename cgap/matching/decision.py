@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.matching import fitted
-from cgap.matching.comparison import Blocks, Evidence
+from cgap.matching.comparison import Evidence
 from cgap.matching.support import assess_support
 from cgap.matching.thresholds import raised
 
 # Two bodies of one model share up to about this much of their pattern.
-SAME_MODEL_SHARE, SAME_MODEL_SHARE_WITH_HIGH_BAND = 0.15, 0.3
-# Of the predicted score: what no second body reaches, and what none does in the low band.
-CLEAR_SHARE, LEAST_LOW_SHARE = 0.7, 0.45
+SAME_MODEL_SHARE = 0.15
+# Of the predicted score: what only an unusually strong photo from a second body reaches.
+CLEAR_SHARE = 0.7
+# A second body holds about half as much of its score in the low band as a true photo.
+MOST_TILT = 0.65
 # In standard deviations: how far a match must stand above a second body, or above an artefact...
 ABOVE_NON_UNIQUE = 4.25
 # ...and how far a score must fall short of a true photo's to contradict it.
@@ -39,6 +41,7 @@ class Reason(StrEnum):
     PARTIAL = "partial"
     PATCHY = "patchy"
     ECHOES = "echoes"
+    STREAKS = "streaks"
     HIGH_BAND_ONLY = "high_band_only"
     BLURRED_ONLY = "blurred_only"
     TOO_FAINT = "too_faint"
@@ -56,7 +59,7 @@ class Reason(StrEnum):
     UNREADABLE = "unreadable"
 
 
-ARTEFACTS = frozenset({Reason.ECHOES, Reason.HIGH_BAND_ONLY, Reason.BLURRED_ONLY})
+ARTEFACTS = frozenset({Reason.ECHOES, Reason.STREAKS, Reason.HIGH_BAND_ONLY, Reason.BLURRED_ONLY})
 
 
 class Decision(NamedTuple):
@@ -90,14 +93,7 @@ def decide(evidence: Evidence, threshold: float) -> Decision:
 
 def beyond_same_model(evidence: Evidence) -> bool:
     """Whether it clearly exceeds what a second body of the model would reach."""
-    shared = SAME_MODEL_SHARE
-    if evidence.low_band and evidence.share < CLEAR_SHARE:
-        # Editing dims the high frequencies first, and a second body has little but those.
-        observed, predicted = evidence.low_band.total()
-        if observed < LEAST_LOW_SHARE * predicted:
-            return False
-        shared = SAME_MODEL_SHARE_WITH_HIGH_BAND
-    margin = evidence.score - shared * evidence.predicted
+    margin = evidence.score - SAME_MODEL_SHARE * evidence.predicted
     return evidence.share >= fitted.LEAST_SHARE and margin >= ABOVE_NON_UNIQUE
 
 
@@ -115,10 +111,12 @@ def _doubt(evidence: Evidence, threshold: float) -> Reason | None:
         return Reason.SHARED_CONTENT
     if any(score - max(a, 0) < ABOVE_NON_UNIQUE * hypot(1, d) for a, d in evidence.artefacts):
         return Reason.ECHOES
-    if evidence.low_band and _lacks(evidence, evidence.low_band, True, fitted.LOW_BAND_SHARE):
+    if abs(evidence.streakiness) > max(PART_SHORTFALL, fitted.MOST_STREAKINESS * score):
+        return Reason.STREAKS
+    if _is_tilted(evidence):
         return Reason.HIGH_BAND_ONLY
     sharp_parts = map(evidence.sharpest, SHARP_PARTS)
-    if any(_lacks(evidence, evidence.blocks, part, fitted.DETAIL_SHARE) for part in sharp_parts):
+    if any(_lacks(evidence, part) for part in sharp_parts):
         return Reason.BLURRED_ONLY
     if not beyond_same_model(evidence):
         return Reason.TOO_FAINT if evidence.is_measured else Reason.UNMEASURED
@@ -126,10 +124,19 @@ def _doubt(evidence: Evidence, threshold: float) -> Reason | None:
     return Reason.PATCHY if evidence.spread_score < LEAST_SPREAD * threshold else None
 
 
-def _lacks(evidence: Evidence, part: Blocks, where: np.ndarray | bool, least: float) -> bool:
-    """Whether a part clearly holds less than a sensor's would, given the whole."""
-    observed, predicted = part.total(where)
-    return observed + PART_SHORTFALL < least * predicted * evidence.share
+def _is_tilted(evidence: Evidence) -> bool:
+    if not evidence.tilt:
+        return False
+    observed, predicted = evidence.tilt
+    shortfall = (predicted.share - observed.share) / hypot(observed.deviation, predicted.deviation)
+    return observed.share < MOST_TILT * predicted.share and shortfall > PART_SHORTFALL
+
+
+def _lacks(evidence: Evidence, part: np.ndarray) -> bool:
+    """Whether these blocks clearly hold less than a sensor's would, given the whole."""
+    assert evidence.blocks
+    observed, predicted = evidence.blocks.total(part)
+    return observed + PART_SHORTFALL < fitted.DETAIL_SHARE * predicted * evidence.share
 
 
 def _rests_on_content(evidence: Evidence) -> bool:

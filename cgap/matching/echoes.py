@@ -11,21 +11,39 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
+from cgap.matching.sums import LOW_BAND_STEP
 from cgap.residuals.grid import Frame
-from cgap.residuals.spectrum import spectrum_of
+from cgap.residuals.spectrum import null_variance, spectrum_of
 
 PEAK_RADIUS, CLEAR_OF_THE_PEAK = 8, 3
 # In standard deviations; the highest of a million chance values is about 5.
-BLIND_ECHO, DOCUMENTED_ECHO = 5.8, 2.3
-# Fainter echoes, as a share of the peak, are what the removal of lines and tiles leaves.
-FAINTEST_ECHO = 0.05
+BLIND_ECHO, DOCUMENTED_ECHO, ECHO_IN_A_CROP = 5.8, 2.3, 1.6
+# Fainter echoes, as a share of the peak, are what compression and the removal of tiles leave.
+FAINTEST_ECHO = 0.06
+# Of a peak. A pattern that accounts for less is no more than a model shares anyway.
+LEAST_ARTEFACT = 0.2
 MOST_SHIFTS = 6
 SAME_SHAPE = 0.01
-# The least that an echo is of its pattern's peak: four copies of each part, and parts with none.
-LEAST_RATIO = 0.13
 
-# Where one pattern echoes. Each shift, (down, across), stands for its opposite too.
-Echoes = tuple[tuple[float, float], ...]
+
+class Echoes(NamedTuple):
+    """Where one pattern echoes. Each shift, (down, across), stands for its opposite too."""
+
+    shifts: tuple[tuple[float, float], ...]
+    ratio: float = 0.25  # the least that an echo is of the pattern's peak: that of four copies
+
+    def on_grid(self, frame: Frame, scale: float) -> "Echoes":
+        """Those shifts at which most of the frame still overlaps itself."""
+        shifts = np.array(self.shifts) * scale / frame.step[::-1]
+        usable = np.abs(shifts).max(axis=1) > CLEAR_OF_THE_PEAK
+        usable &= (np.abs(shifts) < np.divide(frame.shape, 2)).all(axis=1)
+        return self._replace(shifts=tuple(map(tuple, shifts[usable].tolist())))
+
+    def in_a_crop(self, frame: Frame) -> list["Echoes"]:
+        """At its own scale, both ways up. A shrunk frame has averaged it away."""
+        turned = self._replace(shifts=tuple((x, -y) for y, x in self.shifts))
+        both = (echoes.on_grid(frame, 1) for echoes in (self, turned))
+        return [echoes for echoes in both if echoes.shifts and max(frame.step) < LOW_BAND_STEP]
 
 
 class Artefact(NamedTuple):
@@ -35,17 +53,17 @@ class Artefact(NamedTuple):
     deviation: float
 
 
-# Grain that is too faint for a blind search, by the frame in whose pixels its shifts are given.
-DOCUMENTED = {
-    # The iPhone 16 and 17 families at 24 MP.
-    Frame(5712, 4284): ((19, 17), (49, 49), (377, 378), (396, 395), (426, 427), (445, 444)),
-}
+# The grain of the iPhone 16 and 17 families at 24 MP echoes too faintly for a blind search.
+# Part of it has no echo, which lowers its ratio.
+GRAIN_FRAME = Frame(5712, 4284)
+GRAIN = Echoes(((19, 17), (49, 49), (377, 378), (396, 395), (426, 427), (445, 444)), 0.13)
 
 
 class CrossCorrelation:
     """Of two aligned residuals at every shift, in standard deviations."""
 
     def __init__(self, first: np.ndarray, second: np.ndarray) -> None:
+        self.planes = first, second
         spectrum = spectrum_of(second)
         np.conjugate(spectrum, out=spectrum)
         spectrum *= spectrum_of(first)
@@ -67,18 +85,18 @@ class CrossCorrelation:
         return np.einsum("nrc,nr,nc->n", patches, down, across) / self.unit
 
     def artefact(self, echoes: Echoes) -> Artefact:
-        shifts = np.array(echoes, float)
+        shifts = np.array(echoes.shifts, float)
         heights = self.at(np.concatenate([shifts, -shifts]))
-        return Artefact(heights.mean() / LEAST_RATIO, len(heights) ** -0.5 / LEAST_RATIO)
+        return Artefact(heights.mean() / echoes.ratio, len(heights) ** -0.5 / echoes.ratio)
 
     def find_echoes(self, frame: Frame) -> list[Echoes]:
         """The documented patterns that show, and whatever else does."""
-        showing = [
-            echoes
-            for echoes in documented_echoes(frame)
-            if np.divide(*self.artefact(echoes)) > DOCUMENTED_ECHO
-        ]
-        return showing + self._blind_echoes()
+        showing = [echoes for echoes in _resized_grain(frame) if self._shows(echoes)]
+        return showing + _grain_in_crops(*self.planes, frame) + self._blind_echoes()
+
+    def _shows(self, echoes: Echoes) -> bool:
+        score, deviation = self.artefact(echoes)
+        return score > max(DOCUMENTED_ECHO * deviation, LEAST_ARTEFACT * self.peak)
 
     def _blind_echoes(self) -> list[Echoes]:
         surface, (height, width) = self.surface, self.surface.shape
@@ -93,7 +111,7 @@ class CrossCorrelation:
         kept &= across != -(width // 2)
         found = np.column_stack([down, across])[kept][np.argsort(-(forth + back)[kept])[:64]]
         shifts = [(y, x) for y, x in found.tolist() if self._is_sharp(y, x)]
-        return [tuple(shifts[:MOST_SHIFTS])] if shifts else []
+        return [Echoes(tuple(shifts[:MOST_SHIFTS]))] if shifts else []
 
     def _is_sharp(self, down: int, across: int) -> bool:
         """Whether it stands out from its surroundings, and from shifts with its JPEG phase."""
@@ -108,28 +126,37 @@ class CrossCorrelation:
         return total > BLIND_ECHO * np.sqrt(2)
 
 
-def documented_echoes(frame: Frame) -> list[Echoes]:
-    """On this frame's grid, for each way in which it may come from a documented one."""
-    found = []
-    for source, shifts in DOCUMENTED.items():
-        shape = frame.height / frame.width / (source.height / source.width)
-        if shape < 1 + SAME_SHAPE:
-            found.append(_on_grid(shifts, frame, frame.width / source.width))
-        if abs(shape - 1) > SAME_SHAPE or not frame.is_shrunk:
-            # A crop keeps the scale, and may have been laid on its other side.
-            found += [_on_grid(own, frame, 1) for own in (shifts, [(x, -y) for y, x in shifts])]
-    return [echoes for echoes in dict.fromkeys(found) if echoes]
-
-
 def presumed_echoes(frame: Frame, members: Sequence[Frame]) -> list[Echoes]:
-    """A photo of a documented width is taken to carry that grain, even if no echo shows."""
-    widths = {member.width for member in members}
-    sources = [source for source in DOCUMENTED if source.width in widths]
-    return [_on_grid(DOCUMENTED[source], frame, frame.width / source.width) for source in sources]
+    """A photo as wide as the grain's frame is taken to carry it, even if no echo shows."""
+    return _resized_grain(frame) if GRAIN_FRAME.width in {one.width for one in members} else []
 
 
-def _on_grid(shifts: Sequence[tuple[float, float]], frame: Frame, scale: float) -> Echoes:
-    """Those at which most of the frame still overlaps itself."""
-    scaled = np.array(shifts) * scale / frame.step[::-1]
-    usable = (np.abs(scaled).max(axis=1) > CLEAR_OF_THE_PEAK) & (np.abs(scaled) < np.divide(frame.shape, 4)).all(axis=1)
-    return tuple(map(tuple, scaled[usable].tolist()))
+def _grain_in_crops(first: np.ndarray, second: np.ndarray, frame: Frame) -> list[Echoes]:
+    """A crop holds little of the grain, so each side's product with itself counts as well."""
+    if not (ways := GRAIN.in_a_crop(frame)):
+        return []
+    total, peak = first + second, 4 * float(np.vdot(first, second))
+    return [echoes for echoes in ways if _echoes_itself(total, echoes, peak)]
+
+
+def _resized_grain(frame: Frame) -> list[Echoes]:
+    """If this may be its frame resized, or the middle of that at full width."""
+    fits = frame.height / frame.width < (1 + SAME_SHAPE) * GRAIN_FRAME.height / GRAIN_FRAME.width
+    echoes = GRAIN.on_grid(frame, frame.width / GRAIN_FRAME.width)
+    return [echoes] if fits and echoes.shifts else []
+
+
+def _echoes_itself(values: np.ndarray, echoes: Echoes, peak: float) -> bool:
+    """`peak` is what its parts share."""
+    total, variance, overlap = 0.0, 1e-30, 0.0
+    height, width = values.shape
+    for down, across in np.rint(echoes.shifts).astype(int).tolist():
+        left, right = max(across, 0), max(-across, 0)
+        products = (
+            values[down:, left : width - right] * values[: height - down, right : width - left]
+        )
+        total += float(products.sum())
+        variance += float(np.vdot(products, products))
+        overlap += products.size / values.size
+    by_chance = ECHO_IN_A_CROP * (variance * null_variance((1, 1))) ** 0.5
+    return total > max(by_chance, 2 * LEAST_ARTEFACT * echoes.ratio * overlap * peak)

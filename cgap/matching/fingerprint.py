@@ -145,10 +145,7 @@ class Fingerprint:
         return result
 
     def _added_up(self) -> Sums:
-        each = (
-            Sums.of(member.residual, member.transform.warp(member.residual.frame, self.frame))
-            for member in self.counted
-        )
+        each = (Sums.of(member.residual, member.transform, self.frame) for member in self.counted)
         total = next(each)
         for sums in each:
             for part, more in zip(total, sums, strict=True):

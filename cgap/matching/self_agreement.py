@@ -10,6 +10,7 @@ from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.predictor import Strength
 from cgap.matching.shared_content import BlockMaps, find_shared_content
 from cgap.matching.sums import Sums, sketch_products
+from cgap.residuals.content import SKETCH_STEP
 from cgap.residuals.grid import BLOCK
 
 # Up to the first number all members count, and after that only whole powers of two.
@@ -33,18 +34,21 @@ def own_strength(sums: Sums, energy: np.ndarray, count: int) -> tuple[Strength, 
     """And the blocks in which its `count` members share content. `energy` is the sum's."""
     if count < 2:
         return Strength(), np.zeros(energy.shape, bool)
-    # Exact for members that are alike, and otherwise too high, which is the safe side.
-    pairs = np.float32((count - 1) / count / 2)
     maps = BlockMaps(
         (energy - sums.value_squares) / 2,
         np.maximum(sums.signal**2 - sums.signal_squares, 0) * np.float32(BLOCK**2 / 2),
-        sums.value_squares**2 * (pairs / BLOCK**2),
+        pair_variance(sums.value_squares, count, BLOCK),
         (sketch_products(sums.sketch, sums.sketch) - sums.sketch_squares) / 2,
-        sums.sketch_squares**2 * (pairs / 16),
+        pair_variance(sums.sketch_squares, count, BLOCK // SKETCH_STEP),
     )
     shared = find_shared_content(maps)
     mask = shared.mask & shared.is_certain
     return Strength.measured(*(float(grid[~mask].sum()) for grid in maps[:3])), mask
+
+
+def pair_variance(squares: np.ndarray, count: int, side: int) -> np.ndarray:
+    """Of the products of all pairs of unrelated members. Unlike members give less than this."""
+    return squares**2 * np.float32((count - 1) / count / 2 / side**2)
 
 
 def halves(fingerprint: Fingerprint) -> Halves:
@@ -57,7 +61,9 @@ def halves(fingerprint: Fingerprint) -> Halves:
 
     def correlate() -> Halves:
         both = tuple(first.only(first.members[n::2]) for n in (0, 1))
-        cross = CrossCorrelation(*(half.sums.values for half in both))
-        return Halves(both, tuple(cross.find_echoes(first.frame)))
+        return Halves(
+            both,
+            tuple(CrossCorrelation(*(half.sums.values for half in both)).find_echoes(first.frame)),
+        )
 
     return _halves.get(first.key, correlate)

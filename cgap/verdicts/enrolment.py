@@ -25,9 +25,10 @@ Known = Sequence[tuple[str, Photo]]
 def build_gallery(clustering: Clustering, known: Known, thresholds: Thresholds) -> Gallery:
     """Name the groups of a clustering that has seen the references and the pool."""
     clustering.link_lens_settings()
-    clustering.part_provisional_pairs()
-    clustering.link_references(thresholds.false_match_rate / 2)
-    clustering.part_provisional_pairs()
+    clustering.part_provisional_pairs(named_only=True)
+    clustering.link_references()
+    # The others stay pairs, so that neither photo can vouch for the other in a camera's group.
+    clustering.part_provisional_pairs(named_only=True)
     enrol_cameras(clustering)
     clustering.link_faint()
     clustering.part_provisional_pairs()

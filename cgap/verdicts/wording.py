@@ -31,6 +31,10 @@ REASONS = {
         "the noise that it shares with {camera} repeats across the frame, as grain added by "
         "software does, and too little is left without that"
     ),
+    Reason.STREAKS: (
+        "what it shares with {camera} runs one way only, so it is a pattern of the model or its "
+        "software, not sensor noise"
+    ),
     Reason.HIGH_BAND_ONLY: (
         "what it shares with {camera} is missing from the low frequencies, so it is a pattern of "
         "the model or its software, not sensor noise"
@@ -67,9 +71,10 @@ CAUTIONS = {
         "many of its photos will be inconclusive. Ten or more bright, smooth references help; so "
         "may another resolution or mode, if the evidence was taken in it too."
     ),
-    Reason.HIGH_BAND_ONLY: (
+    **dict.fromkeys(
+        (Reason.STREAKS, Reason.HIGH_BAND_ONLY),
         "its references share a fine pattern that is no sensor noise, and that others of its model "
-        "may have. Add bright, smooth references."
+        "may have. Use whole, unedited photos of a bright wall or sky.",
     ),
     Reason.BLURRED_ONLY: (
         "its references share the noise that portrait mode adds. Use photos taken without it."
