@@ -9,14 +9,12 @@ import numpy as np
 
 from cgap.clustering.clusters import Clustering
 from cgap.clustering.membership import merge, rank
-from cgap.index.proposals import any_scale, screen
+from cgap.index.proposals import best_transform
 from cgap.matching.comparison import Evidence, compare
 from cgap.matching.decision import contradicts
 from cgap.matching.fingerprint import Fingerprint, Member
 from cgap.matching.transform import TURNS, aligned
 
-# Photos of one camera are mostly stored the same way up.
-UPRIGHT_BONUS = 2.0
 # Few pairs are tried among one camera's references, so less than a match confirms one.
 CONFIRMING_SCORE = 4.0
 
@@ -33,9 +31,9 @@ def enrol_cameras(clustering: Clustering) -> None:
     }
     enrolled = [_mark(holder, disputed) for holder in holders]
     for camera in _by_camera(enrolled):
-        parts = sorted(_by_camera(enrolled)[camera], key=rank, reverse=True)
+        parts = _by_camera(enrolled)[camera]
         enrolled = [held for held in enrolled if held not in parts]
-        enrolled += _pooled(parts, clustering.round)
+        enrolled += pooled(parts, clustering.round)
     clustering.exchange(holders, enrolled)
 
 
@@ -83,10 +81,10 @@ def _outvoted(camera: str, parts: Sequence[Fingerprint]) -> list[Fingerprint]:
     return [part for part, has_lost in zip(parts, lost, strict=True) if has_lost]
 
 
-def _pooled(parts: Sequence[Fingerprint], round: int) -> list[Fingerprint]:
+def pooled(parts: Sequence[Fingerprint], round: int = 0) -> list[Fingerprint]:
     """One fingerprint, unless some are of sizes that cannot be laid on each other."""
     wholes: list[Fingerprint] = []
-    for part in parts:
+    for part in sorted(parts, key=rank, reverse=True):
         for place, whole in enumerate(wholes):
             found = _best_fit(part, whole)
             shown = found and (found.score > CONFIRMING_SCORE or found.near_duplicates)
@@ -99,14 +97,9 @@ def _pooled(parts: Sequence[Fingerprint], round: int) -> list[Fingerprint]:
 
 
 def _best_fit(first: Fingerprint, second: Fingerprint) -> Evidence | None:
-    (found,) = screen([first], [second], any_scale, most=4 * TURNS)
-    if not found.queries:
-        return None
-    turns = (side.references[0].transform.rotation for side in (second, first))
-    upright = np.subtract(*turns) % TURNS
-    bonus = [UPRIGHT_BONUS * (query.transform.rotation == upright) for query in found.queries]
-    best = found.queries[int(np.argmax(found.scores + bonus))]
-    return compare(first, second, best.transform)
+    upright = second.references[0].transform.rotation - first.references[0].transform.rotation
+    transform = best_transform(first, second, upright % TURNS)
+    return compare(first, second, transform) if transform else None
 
 
 def _mark(holder: Fingerprint, disputed: set[Member]) -> Fingerprint:

@@ -15,6 +15,7 @@ from cgap.clustering.growth import SEED_SCORE, grow
 from cgap.clustering.membership import (
     against_the_rest,
     alone,
+    holds_up,
     is_established,
     may_join,
     may_pair,
@@ -55,6 +56,7 @@ class Clustering:
         self._held: dict[Fingerprint, None] = {}
         self._near_misses: dict[Pair, float] = {}
         self._artefacts: Counter[Fingerprint] = Counter()
+        self._ejected: set[Fingerprint] = set()
 
     @property
     def fingerprints(self) -> list[Fingerprint]:
@@ -141,12 +143,14 @@ class Clustering:
         if not doubtful or not is_established(group):
             return group
         found = {member: against_the_rest(member, group) for member in doubtful}
-        failing = [m for m in found if decide(found[m], self.threshold).verdict == "inconclusive"]
+        failing = [member for member in found if not holds_up(found[member], self.threshold)]
         failing = sorted(failing, key=lambda member: found[member].share)[:1]
         rest = group.without(failing)
         members = tuple(replace(m, provisional=not is_established(rest)) for m in rest.members)
         confirmed = replace(rest, members=members, size=group.size - len(failing))
-        self._replace([group], [confirmed, *map(alone, failing)])
+        # Or the same three could join and part for ever.
+        self._ejected.update(singles := [alone(member) for member in failing])
+        self._replace([group], [confirmed, *singles])
         return confirmed
 
     def _link(
@@ -193,6 +197,10 @@ class Clustering:
     def _merged(
         self, first: Fingerprint, second: Fingerprint, found: Evidence, threshold: float
     ) -> Fingerprint | None:
+        if self._ejected & {first, second} and not (
+            is_established(first) or is_established(second)
+        ):
+            return None
         is_copy = found.has_copy and len(first.counted) == 1
         if not is_copy and may_pair(first, second, found, threshold):
             pair = merge(first, second, found, self.round)
@@ -230,6 +238,7 @@ class Clustering:
         for fingerprint in old:
             self._held.pop(fingerprint, None)
             self._artefacts.pop(fingerprint, None)
+            self._ejected.discard(fingerprint)
         self._held.update(dict.fromkeys(new))
 
     def _evict(self) -> None:

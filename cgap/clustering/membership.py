@@ -33,6 +33,13 @@ def may_join(first: Fingerprint, second: Fingerprint, found: Evidence, threshold
     return reason == Reason.MATCH or (is_naming and reason == Reason.PARTIAL_MATCH)
 
 
+def holds_up(found: Evidence, threshold: float) -> bool:
+    """For a member that has linked already, so that it need not pass the threshold again."""
+    if found.score < threshold:
+        return found.share >= fitted.LEAST_SHARE
+    return decide(found, threshold).is_match
+
+
 def against_the_rest(member: Member, group: Fingerprint) -> Evidence:
     return compare(group.only([member]), group)
 

@@ -20,6 +20,8 @@ from cgap.residuals.quantising import Levels
 
 # Sign bits on both sides keep about this much of a score.
 ROUGH_SHARE = 0.55
+UPRIGHT_BONUS = 2.0
+SHORTLIST_OF_ALL = 64
 SEEKER_BYTES = 128 << 20
 
 _levels, _signs = BoundedCache(256 << 20), BoundedCache(384 << 20)
@@ -101,6 +103,13 @@ def screen(
     return [found[number] for number in range(len(seekers))]
 
 
+def best_transform(seeker: Fingerprint, partner: Fingerprint, upright: int = 0) -> Transform | None:
+    """Of those that need no search. Photos mostly lie alike, so `upright` has a head start."""
+    (found,) = screen([seeker], [partner], any_scale, most=SHORTLIST_OF_ALL)
+    bonus = [UPRIGHT_BONUS * (query.transform.rotation == upright) for query in found.queries]
+    return found.queries[int(np.argmax(found.scores + bonus))].transform if bonus else None
+
+
 def _by_frame(
     seekers: Sequence[Fingerprint], partners: Sequence[Fingerprint], transforms: Transforms
 ) -> Iterator[tuple[list[int], list[Query]]]:
@@ -134,9 +143,9 @@ def _screened(
     levels = {row: own[row].levels() for row in np.flatnonzero(is_exact.any(axis=1)).tolist()}
     # One query at a time, so that it is laid out once and stays in the CPU's cache.
     for column in np.flatnonzero(is_exact.any(axis=0)).tolist():
-        query = queries[column].levels()
+        laid = queries[column].levels()
         for row in np.flatnonzero(is_exact[:, column]).tolist():
-            scores[row, column] = correlation(levels[row], query).score
+            scores[row, column] = correlation(levels[row], laid).score
     return [
         Screening(one, queries, *rows) for one, *rows in zip(seekers, scores, is_exact, strict=True)
     ]

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from cgap.caching import cached
-from cgap.matching.bands import Tilt, streakiness, tilt_of
+from cgap.matching.bands import Bands, split_bands
 from cgap.matching.correlation import correlation
 from cgap.matching.echoes import Artefact, CrossCorrelation, presumed_echoes
 from cgap.matching.fingerprint import Fingerprint, Member
@@ -32,6 +32,8 @@ FEWEST_TO_VOUCH, VOUCHING_SCORE, VOUCHING_SHARE = 4, 12.0, 0.45
 # No threshold is lower, so a lower score is not split into bands.
 LEAST_SCORE = 3.5
 FOCUS_NEIGHBOURHOOD = 5
+# JPEG distorts a tile differently at each place on its grid, and alike in every photo.
+TILE_LEFTOVER = 0.1
 
 
 class NearDuplicate(NamedTuple):
@@ -58,6 +60,7 @@ class Blocks(NamedTuple):
 class Evidence:
     """Scores are in standard deviations of an impostor's. Near-duplicates have been left out."""
 
+    fingerprint: Fingerprint = field(repr=False)
     transform: Transform
     tries: int = 1  # the transforms of which this was the best
     near_duplicates: tuple[NearDuplicate, ...] = ()
@@ -65,14 +68,14 @@ class Evidence:
     predicted: float = 0.0  # the score of a true photo of this brightness and texture
     strength: float = 0.0  # as observed in this pair
     is_measured: bool = False  # `predicted` rests on the camera's own photos
+    leftover: float = 0.0  # what removed tiles may have left of their own score
     spread_score: float = 0.0  # as far as the parts of the frame agree on it
     shares_content: bool = False  # some blocks were left out for it
     masked: float = 0.0  # their share
     shared_detail: float = 0.0  # in the other blocks
     find_artefacts: Callable[[], tuple[Artefact, ...]] = field(default=tuple, repr=False)
     blocks: Blocks | None = None
-    tilt: Tilt | None = None
-    streakiness: float = 0.0
+    bands: Bands = field(default_factory=Bands)
     focus: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # around each block
     covered: tuple[slice, ...] = ()  # the blocks on which the photo lies
 
@@ -114,7 +117,9 @@ def compare(
     placed = own.moved(transform, fingerprint.frame)
     pairs = find_near_duplicates(placed, fingerprint)
     originals = dict(zip(placed.members, own.members, strict=True))
-    found = Evidence(transform, tries, tuple(p._replace(first=originals[p.first]) for p in pairs))
+    found = Evidence(
+        fingerprint, transform, tries, tuple(p._replace(first=originals[p.first]) for p in pairs)
+    )
     if not (apart := set_apart(placed, fingerprint, pairs)):
         return found
     found = _weighed(found, *apart)
@@ -186,6 +191,10 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
         predicted=predicted,
         strength=strength,
         is_measured=len(first.counted) + len(second.counted) > 2,
+        leftover=TILE_LEFTOVER
+        * _tiled(first)
+        * _tiled(second)
+        * float(BLOCK * np.sqrt(variance).sum() / np.sqrt(blocks.variance.sum())),
         spread_score=score / max(float(spread), 1) ** 0.5,
         shares_content=shared.is_certain,
         masked=float(shared.mask[a.signal > 0].mean()),
@@ -197,13 +206,16 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
         return found
     # Where either side is sharp, software has added its noise to at most one.
     focus = a.focus / len(first.counted) + b.focus / len(second.counted)
-    sides = (a, len(first.counted)), (b, len(second.counted))
     return replace(
         found,
-        tilt=tilt_of(sides, observed, blocks.variance),
-        streakiness=streakiness(a, b, blocks.variance),
+        bands=split_bands(first, second, blocks.variance),
         focus=cv2.blur(focus, (FOCUS_NEIGHBOURHOOD,) * 2) + focus,
     )
+
+
+def _tiled(side: Fingerprint) -> float:
+    """The amplitude of its members' removed tiles, relative to their summed residual's."""
+    return sum(member.residual.tiled**0.5 for member in side.counted) / len(side.counted) ** 0.5
 
 
 def _artefacts(

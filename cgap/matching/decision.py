@@ -7,7 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.matching import fitted
-from cgap.matching.comparison import Evidence
+from cgap.matching.bands import Bands
+from cgap.matching.comparison import LEAST_SCORE, Evidence
+from cgap.matching.echoes import Artefact
+from cgap.matching.self_agreement import halves
 from cgap.matching.support import assess_support
 from cgap.matching.thresholds import raised
 
@@ -15,8 +18,10 @@ from cgap.matching.thresholds import raised
 SAME_MODEL_SHARE = 0.15
 # Of the predicted score: what only an unusually strong photo from a second body reaches.
 CLEAR_SHARE = 0.7
-# A second body holds about half as much of its score in the low band as a true photo.
-MOST_TILT = 0.65
+# A second body's streakiness is about 0.7, so a photo that may be one is allowed less.
+MOST_STREAKINESS_IN_DOUBT = 0.42
+# Of the low band's part of a score, given the whole.
+LOW_BAND_DEVIATION = 0.45
 # In standard deviations: how far a match must stand above a second body, or above an artefact...
 ABOVE_NON_UNIQUE = 4.25
 # ...and how far a score must fall short of a true photo's to contradict it.
@@ -55,6 +60,7 @@ class Reason(StrEnum):
     NOT_COMPARABLE = "not_comparable"
     NO_CAMERA = "no_camera"
     NOT_SEARCHED = "not_searched"
+    CARRIED_OVER = "carried_over"
     NOT_ASSESSABLE = "not_assessable"
     UNREADABLE = "unreadable"
 
@@ -109,12 +115,14 @@ def _doubt(evidence: Evidence, threshold: float) -> Reason | None:
     score = evidence.score
     if _rests_on_content(evidence):
         return Reason.SHARED_CONTENT
-    if any(score - max(a, 0) < ABOVE_NON_UNIQUE * hypot(1, d) for a, d in evidence.artefacts):
+    if score - evidence.leftover < ABOVE_NON_UNIQUE or any(
+        _may_explain(artefact, score) for artefact in evidence.artefacts
+    ):
         return Reason.ECHOES
-    if abs(evidence.streakiness) > max(PART_SHORTFALL, fitted.MOST_STREAKINESS * score):
-        return Reason.STREAKS
-    if _is_tilted(evidence):
-        return Reason.HIGH_BAND_ONLY
+    # What the fingerprint's own photos share shows its nature more clearly than one photo can.
+    own = halves(evidence.fingerprint).bands
+    if band := _missing_band(evidence.bands, evidence.share) or _missing_band(own, 1):
+        return band
     sharp_parts = map(evidence.sharpest, SHARP_PARTS)
     if any(_lacks(evidence, part) for part in sharp_parts):
         return Reason.BLURRED_ONLY
@@ -124,12 +132,26 @@ def _doubt(evidence: Evidence, threshold: float) -> Reason | None:
     return Reason.PATCHY if evidence.spread_score < LEAST_SPREAD * threshold else None
 
 
-def _is_tilted(evidence: Evidence) -> bool:
-    if not evidence.tilt:
-        return False
-    observed, predicted = evidence.tilt
-    shortfall = (predicted.share - observed.share) / hypot(observed.deviation, predicted.deviation)
-    return observed.share < MOST_TILT * predicted.share and shortfall > PART_SHORTFALL
+def _missing_band(bands: Bands, share: float) -> Reason | None:
+    whole, streakiness, low = bands
+    # A second body is dim without the high band, but need not be with it.
+    is_clear = low is None and share >= CLEAR_SHARE
+    most = fitted.MOST_STREAKINESS if is_clear else MOST_STREAKINESS_IN_DOUBT
+    if whole > LEAST_SCORE and abs(streakiness) > max(PART_SHORTFALL, most * whole):
+        return Reason.STREAKS
+    if (
+        low is not None
+        and whole > LEAST_SCORE
+        and low + LOW_BAND_DEVIATION * PART_SHORTFALL < fitted.LOW_BAND_SHARE * whole
+    ):
+        return Reason.HIGH_BAND_ONLY
+    return None
+
+
+def _may_explain(artefact: Artefact, score: float) -> bool:
+    rest = score - max(artefact.score, 0)
+    # Strong grain has a part without echoes, which may be as strong as the part with them.
+    return rest < max(ABOVE_NON_UNIQUE * hypot(1, artefact.deviation), score / 2)
 
 
 def _lacks(evidence: Evidence, part: np.ndarray) -> bool:

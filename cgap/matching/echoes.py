@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
-from cgap.matching.sums import LOW_BAND_STEP
-from cgap.residuals.grid import Frame
+from cgap.residuals.grid import HIGH_BAND_STEP, Frame
 from cgap.residuals.spectrum import null_variance, spectrum_of
 
 PEAK_RADIUS, CLEAR_OF_THE_PEAK = 8, 3
@@ -22,8 +21,10 @@ BLIND_ECHO, DOCUMENTED_ECHO, ECHO_IN_A_CROP = 5.8, 2.3, 1.6
 FAINTEST_ECHO = 0.06
 # Of a peak. A pattern that accounts for less is no more than a model shares anyway.
 LEAST_ARTEFACT = 0.2
+# Of a peak, by the least ratio. Another phone's grain comes to 1.4.
+MOSTLY = 0.7
 MOST_SHIFTS = 6
-SAME_SHAPE = 0.01
+SAME_SHAPE = 0.002
 
 
 class Echoes(NamedTuple):
@@ -43,7 +44,7 @@ class Echoes(NamedTuple):
         """At its own scale, both ways up. A shrunk frame has averaged it away."""
         turned = self._replace(shifts=tuple((x, -y) for y, x in self.shifts))
         both = (echoes.on_grid(frame, 1) for echoes in (self, turned))
-        return [echoes for echoes in both if echoes.shifts and max(frame.step) < LOW_BAND_STEP]
+        return [echoes for echoes in both if echoes.shifts and max(frame.step) < HIGH_BAND_STEP]
 
 
 class Artefact(NamedTuple):
@@ -135,6 +136,7 @@ def _grain_in_crops(first: np.ndarray, second: np.ndarray, frame: Frame) -> list
     """A crop holds little of the grain, so each side's product with itself counts as well."""
     if not (ways := GRAIN.in_a_crop(frame)):
         return []
+    second = second * (first.std() / (second.std() + np.float32(1e-20)))
     total, peak = first + second, 4 * float(np.vdot(first, second))
     return [echoes for echoes in ways if _echoes_itself(total, echoes, peak)]
 
@@ -159,4 +161,4 @@ def _echoes_itself(values: np.ndarray, echoes: Echoes, peak: float) -> bool:
         variance += float(np.vdot(products, products))
         overlap += products.size / values.size
     by_chance = ECHO_IN_A_CROP * (variance * null_variance((1, 1))) ** 0.5
-    return total > max(by_chance, 2 * LEAST_ARTEFACT * echoes.ratio * overlap * peak)
+    return total > max(by_chance, MOSTLY * echoes.ratio * overlap * peak)

@@ -8,9 +8,9 @@ ENERGY_POWER, DETAIL_LOSS = 1.25, 1.0
 USUAL_CAMERA, STRONG_CAMERA = 0.25, 0.8
 # Of its predicted score: what nearly every true photo reaches, and what most do.
 LEAST_SHARE, USUAL_SHARE = 0.35, 0.55
-# Of what a camera's photos share: how much lies in the low band, and the least that does.
-LOW_BAND_SHARE, LOW_BAND_SPREAD, LEAST_LOW_BAND_SHARE = 0.42, 0.1, 0.28
+# The least of a true photo's score that lies in the low band.
+LOW_BAND_SHARE = 0.24
 # The least that a photo's sharpest blocks hold of its correlation, relative to the others.
 DETAIL_SHARE = 0.5
 # Of a true score: the most by which the scores one value across and one down differ.
-MOST_STREAKINESS = 0.4
+MOST_STREAKINESS = 0.6

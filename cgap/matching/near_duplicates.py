@@ -8,18 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgap.matching.sums import Sums, block_products
+from cgap.matching.shared_content import part_sums
+from cgap.matching.sums import Sums, block_products, sketch_products
 from cgap.matching.transform import Warp
 from cgap.residuals.grid import BLOCK
 from cgap.residuals.residual import Residual
 
 SAMPLED_ROWS = 12
 # Correlations. Either of the first two makes a pair worth a closer look.
-SIMILAR_LAYOUT, SIMILAR_NOISE = 0.3, 0.3
-SAME_LAYOUT, SAME_SKETCH, SAME_NOISE, COPY_NOISE = 0.75, 0.3, 0.5, 0.8
-# Shared detail must cover this share of the detailed blocks, or it is a stamp or a printed form.
-SAME_SKETCH_SHARE = 0.5
-FEWEST_VISIBLE = 16
+SIMILAR_LAYOUT, SIMILAR_NOISE = 0.22, 0.3
+SAME_LAYOUT, SAME_NOISE, COPY_NOISE = 0.75, 0.5, 0.8
+# A coarse JPEG of a plain wall keeps only this much, but it keeps some of all three.
+TRACE_OF_DETAIL, TRACE_OF_NOISE = 0.1, 0.06
+# In standard deviations.
+LEAST_AGREEMENT = 4.0
+PARTS = 4
 
 
 class Signature(NamedTuple):
@@ -64,12 +67,19 @@ def likeness(first: Sums, second: Sums, layout: float) -> Likeness:
     signal = first.signal * second.signal
     quiet = common & (signal >= np.quantile(signal[common], 0.75))
     noise = block_products(first.values, second.values)[quiet].sum() / energy[quiet].sum()
-    agreement = block_products(first.sketch, second.sketch, 4)[common]
-    visible = np.sqrt(first.sketch_squares * second.sketch_squares)[common]
-    totals = (sums.sketch_squares[common].sum() for sums in (first, second))
-    sketch = agreement.sum() / max(np.sqrt(np.prod(list(totals))), FEWEST_VISIBLE)
-    covered = visible[agreement > SAME_SKETCH * visible].sum() / max(visible.sum(), 1)
-    same_detail = sketch > SAME_SKETCH and covered > SAME_SKETCH_SHARE and layout > 0.5
-    return Likeness(
-        bool(noise > SAME_NOISE or layout > SAME_LAYOUT or same_detail), bool(noise > COPY_NOISE)
+    is_traced = layout > SIMILAR_LAYOUT and noise > TRACE_OF_NOISE
+    is_same = noise > SAME_NOISE or layout > SAME_LAYOUT
+    is_same = is_same or (is_traced and _same_detail(first, second, common))
+    return Likeness(bool(is_same), bool(noise > COPY_NOISE))
+
+
+def _same_detail(first: Sums, second: Sums, common: np.ndarray) -> bool:
+    """In most parts of the frame, as a stamp or a printed form is not."""
+    maps = sketch_products(first.sketch, second.sketch), first.sketch_squares, second.sketch_squares
+    agreement, own, other = (part_sums(grid * common, PARTS) for grid in maps)
+    visible = np.sqrt(own * other)
+    chance = sketch_products(first.sketch**2, second.sketch**2).sum()
+    is_clear = agreement.sum() > LEAST_AGREEMENT * np.sqrt(chance + 1)
+    return bool(
+        is_clear and np.median(agreement[visible > 0] / visible[visible > 0]) > TRACE_OF_DETAIL
     )

@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.caching import BoundedCache
+from cgap.matching.bands import Bands, split_bands
 from cgap.matching.echoes import CrossCorrelation, Echoes
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.predictor import Strength
 from cgap.matching.shared_content import BlockMaps, find_shared_content
-from cgap.matching.sums import Sums, sketch_products
+from cgap.matching.sums import Sums, block_products, sketch_products
 from cgap.residuals.content import SKETCH_STEP
 from cgap.residuals.grid import BLOCK
+from cgap.residuals.spectrum import null_variance
 
 # Up to the first number all members count, and after that only whole powers of two.
 ALL_IN_HALVES, MOST_IN_HALVES = 8, 16
@@ -20,10 +22,11 @@ _halves = BoundedCache(192 << 20)
 
 
 class Halves(NamedTuple):
-    """Two halves of a fingerprint's members, and the echoes in what they share."""
+    """Two halves of a fingerprint's members, and what they share."""
 
     halves: tuple[Fingerprint, ...] = ()
     echoes: tuple[Echoes, ...] = ()
+    bands: Bands = Bands()
 
     @property
     def nbytes(self) -> int:
@@ -61,9 +64,9 @@ def halves(fingerprint: Fingerprint) -> Halves:
 
     def correlate() -> Halves:
         both = tuple(first.only(first.members[n::2]) for n in (0, 1))
-        return Halves(
-            both,
-            tuple(CrossCorrelation(*(half.sums.values for half in both)).find_echoes(first.frame)),
-        )
+        a, b = (half.sums.values for half in both)
+        variance = null_variance(first.frame.step) * block_products(a, a) * block_products(b, b)
+        echoes = CrossCorrelation(a, b).find_echoes(first.frame)
+        return Halves(both, tuple(echoes), split_bands(both[0], both[1], variance / BLOCK**2))
 
     return _halves.get(first.key, correlate)

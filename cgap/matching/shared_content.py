@@ -8,6 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from cgap.residuals.grid import BLOCK
+
 # In standard deviations over 3 x 3 blocks.
 SUSPECT, CERTAIN = 3.5, 5.5
 STRONGEST_CORRELATION = 0.35
@@ -35,13 +37,11 @@ def find_shared_content(maps: BlockMaps) -> SharedContent:
     products, predicted, variance = maps[:3]
     live = predicted > 0
     agreement, chance = maps.agreement * live, maps.chance * live * np.float32(SKETCH_SPREAD)
-    visible = _nearby(agreement) / np.sqrt(_nearby(chance) + 1)
-
-    due = part_sums(predicted, 4)
-    typical = np.median(part_sums(products, 4)[due > 0] / due[due > 0]) if due.any() else 0
-    most = np.maximum(
-        3 * float(typical) * predicted, STRONGEST_CORRELATION * 16 * np.sqrt(variance)
-    )
+    # A strong PRNU shows in the sketches too, but evenly and far less than in the residuals.
+    usual = min(2 * _typical(agreement, np.sqrt(chance)), _typical(products, np.sqrt(variance)) / 3)
+    visible = _nearby(agreement - max(usual, 0) * np.sqrt(chance)) / np.sqrt(_nearby(chance) + 1)
+    strongest = STRONGEST_CORRELATION * BLOCK * np.sqrt(variance)
+    most = np.maximum(3 * _typical(products, predicted) * predicted, strongest)
     too_strong = _nearby(products - most) / np.sqrt(_nearby(variance) + 1e-20)
 
     score = np.maximum(visible, too_strong)
@@ -58,6 +58,13 @@ def part_sums(grid: np.ndarray, parts: int) -> np.ndarray:
         if length < parts:
             grid.swapaxes(0, axis)[np.diff(starts, append=length) == 0] = 0
     return grid
+
+
+def _typical(values: np.ndarray, units: np.ndarray) -> float:
+    """Their median ratio over the parts of the frame."""
+    above, below = part_sums(values, 4), part_sums(units, 4)
+    ratios = np.sort(above[below > 0] / below[below > 0])
+    return float(ratios[len(ratios) // 2]) if len(ratios) else 0.0
 
 
 def _nearby(grid: np.ndarray) -> np.ndarray:

@@ -11,23 +11,17 @@ from cgap.matching.predictor import predicted_signal
 from cgap.matching.transform import Transform
 from cgap.residuals.content import SKETCH_STEP
 from cgap.residuals.grid import BLOCK, Frame, block_means
-from cgap.residuals.resampling import Axis, resample
 from cgap.residuals.residual import Residual
-
-# A grid this coarse holds little but the photo's low frequencies.
-LOW_BAND_STEP = 1.5
 
 
 class Sums(NamedTuple):
     """The squares are of each residual alone, so a squared sum less them is what they share."""
 
     values: np.ndarray
-    low: np.ndarray  # the values at half the resolution; empty where the grid is that coarse
     sketch: np.ndarray
     signal: np.ndarray  # this and the rest by block
     focus: np.ndarray
     value_squares: np.ndarray
-    low_squares: np.ndarray
     sketch_squares: np.ndarray
     signal_squares: np.ndarray
 
@@ -35,10 +29,6 @@ class Sums(NamedTuple):
     def of(cls, residual: Residual, transform: Transform, frame: Frame) -> "Sums":
         warp = transform.warp(residual.frame, frame)
         values = warp.values(residual.values())
-        low = np.zeros((0, 0), np.float32)
-        if max(frame.step) < LOW_BAND_STEP:
-            # Doubled, so that its products are that band's part of the values' own.
-            low = 2 * resample(values, *(Axis.centred(n // 2, n, 2) for n in values.shape))
         sketch = warp.map(residual.sketch(), SKETCH_STEP).astype(np.float32)
         # Print has more bright than dark detail, whatever it says, so each block's mean goes.
         means = block_means(sketch, BLOCK // SKETCH_STEP)
@@ -46,12 +36,10 @@ class Sums(NamedTuple):
         signal = warp.map(predicted_signal(residual), BLOCK) * np.float32(warp.bandwidth)
         return cls(
             values,
-            low,
             sketch,
             signal,
             warp.map(residual.focus(), BLOCK).astype(np.float32),
             block_products(values, values),
-            block_products(low, low, BLOCK // 2),
             sketch_products(sketch, sketch),
             signal**2,
         )

@@ -19,6 +19,8 @@ MOST_TILES = 1860
 NOMINAL_TILES = 1885
 # A photo this close to the limit is stretched onto the large photos' grid rather than cut.
 NEARLY_FULL = 0.85
+# In pixels. A coarser grid holds little beyond a quarter cycle a pixel.
+HIGH_BAND_STEP = 1.5
 
 
 class Frame(NamedTuple):

@@ -4,6 +4,7 @@ It is subtracted from the photo's own pixels. There its period is whole and its 
 a notch in the residual's spectrum would leave a third of it behind.
 """
 
+from math import lcm, prod
 from typing import NamedTuple
 
 import cv2
@@ -11,8 +12,11 @@ import numpy as np
 import scipy.fft
 
 from cgap.compiled import kernel
+from cgap.residuals.grid import Frame
 
-JPEG_UNIT = 16
+JPEG_BLOCK, JPEG_UNIT = 8, 16
+# Above this power, what JPEG makes of a tile is worth removing too, at a cost in signal.
+STRONG_TILE, FEWEST_WHOLE_REPEATS = 0.04, 2.5
 SHORTEST_PERIOD, FEWEST_REPEATS = 17, 1.9
 # In standard deviations, among a few thousand periods. A needless removal costs a little signal.
 REPEAT_THRESHOLD = 4.5
@@ -40,6 +44,26 @@ def without_tile(luma: np.ndarray, tile: Tile) -> np.ndarray:
     detail = cv2.subtract(luma, cv2.blur(luma, (BLUR_SIDE, BLUR_SIDE)), dtype=cv2.CV_16S)
     roughness = cv2.blur(cv2.convertScaleAbs(detail, alpha=4), (NOISE_SIDE, NOISE_SIDE))
     return _subtract_mean_tile(luma, detail, roughness, *tile)
+
+
+def on_jpeg_grid(tile: Tile, frame: Frame) -> Tile | None:
+    """The larger tile with which JPEG's distortion of it repeats, if the frame has room for that."""
+    whole = _with_distortion(tile, frame)
+    return whole if prod(frame) / prod(whole) >= FEWEST_WHOLE_REPEATS else None
+
+
+def off_grid_power(tile: Tile, frame: Frame, before: np.ndarray, after: np.ndarray) -> float:
+    """From the residuals with and without a tile; 0 if its distortion went with it."""
+    size = min(tile.rows, frame.height) * min(tile.columns, frame.width)
+    if prod(_with_distortion(tile, frame)) == size:
+        return 0.0
+    kept = np.vdot(before, after) ** 2 / (np.vdot(before, before) * np.vdot(after, after) + 1e-20)
+    # Removing a mean tile takes some noise along.
+    return float(np.float16(np.clip((1 - size / prod(frame)) / (kept + 1e-9) - 1, 0, 100)))
+
+
+def _with_distortion(tile: Tile, frame: Frame) -> Tile:
+    return Tile(*(min(lcm(p, JPEG_BLOCK), n) for p, n in zip(tile, frame[::-1], strict=True)))
 
 
 def _period(scores: np.ndarray, span: float) -> int:

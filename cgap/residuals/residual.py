@@ -14,7 +14,13 @@ from cgap.reading.window import SIDES
 from cgap.residuals.content import SKETCH_STEP, check_noise, describe_content
 from cgap.residuals.filter import Filtered, local_spectral_filter
 from cgap.residuals.grid import BLOCK, MOST_TILES, TILE, Frame, block_means, turned
-from cgap.residuals.periodic import find_tile, without_tile
+from cgap.residuals.periodic import (
+    STRONG_TILE,
+    find_tile,
+    off_grid_power,
+    on_jpeg_grid,
+    without_tile,
+)
 from cgap.residuals.quantising import SCALES, Quantised
 from cgap.residuals.resampling import Axis, resample
 from cgap.residuals.spectrum import Whitened, whiten
@@ -22,7 +28,7 @@ from cgap.residuals.spectrum import Whitened, whiten
 FINE_BITS, COARSE_BITS = 4, 2
 # Phones turn an upright photo clockwise from how their sensor lies.
 UPRIGHT_TURN = 3
-HEADER = struct.Struct("<HIIBB")
+HEADER = struct.Struct("<HIIBBe")
 ARRAYS = ("packed", "scales", "sketch_bits", "layout_bits", "focus_bits")
 
 
@@ -33,6 +39,7 @@ class Residual:
     frame: Frame
     turn: int
     bits: int
+    tiled: float  # the power of a removed tile that lay off the JPEG grid, relative to the rest
     packed: np.ndarray
     scales: np.ndarray  # for each block, as a code
     sketch_bits: np.ndarray
@@ -68,10 +75,14 @@ class Residual:
             2 * (len(scores) - 1) * step
             for scores, step in zip(whitened.line_scores, frame.step[::-1], strict=True)
         ]
-        if tile := find_tile(whitened.line_scores, (spans[0], spans[1])):
+        tiled, before = 0.0, whitened.values
+        tile = find_tile(whitened.line_scores, (spans[0], spans[1]))
+        while tile:
             plane = on_grid(without_tile(turned(luma, -turn), tile), frame, 0)
-            filtered = local_spectral_filter(plane)
-            whitened = whiten(filtered.values, frame.step, np.divide(spans, tile).tolist())
+            filtered, repeats = local_spectral_filter(plane), np.divide(spans, tile)
+            whitened = whiten(filtered.values, frame.step, repeats.tolist())
+            tiled = off_grid_power(tile, frame, before, whitened.values)
+            tile = on_jpeg_grid(tile, frame) if tiled > STRONG_TILE else None
         fits = plane.size * FINE_BITS <= MOST_TILES * TILE**2 * COARSE_BITS
         bits = FINE_BITS if fine or fits else COARSE_BITS
         sketch, layout, focus = describe_content(plane, filtered.noise)
@@ -79,6 +90,7 @@ class Residual:
             frame,
             turn,
             bits,
+            tiled,
             *Quantised.of(whitened.values, bits),
             np.packbits([sketch > 0, sketch < 0]),
             np.packbits(layout),
@@ -119,12 +131,12 @@ class Residual:
         return np.unpackbits(bits, count=self.scales.size).view(np.int8).reshape(self.scales.shape)
 
     def to_bytes(self) -> bytes:
-        header = HEADER.pack(self.version, *self.frame, self.turn, self.bits)
+        header = HEADER.pack(self.version, *self.frame, self.turn, self.bits, self.tiled)
         return b"".join([header, *(getattr(self, name).tobytes() for name in ARRAYS)])
 
     @classmethod
     def from_bytes(cls, data: bytes | memoryview) -> Self:
-        version, width, height, turn, bits = HEADER.unpack_from(data)
+        version, width, height, turn, bits, tiled = HEADER.unpack_from(data)
         if version != FILTER_VERSION:
             raise CgapError("this residual comes from another version of the filter")
         rows, columns = (frame := Frame(width, height)).shape
@@ -133,7 +145,7 @@ class Residual:
         shapes = (rows, columns * bits // 8), blocks, (sketch,), (layout,), (layout,)
         offsets = accumulate(map(prod, shapes), initial=HEADER.size)
         arrays = (np.ndarray(s, np.uint8, data, at) for s, at in zip(shapes, offsets, strict=False))
-        return cls(frame, turn, bits, *arrays)
+        return cls(frame, turn, bits, tiled, *arrays)
 
 
 def frame_of(luma: np.ndarray) -> tuple[Frame, int]:

@@ -37,7 +37,7 @@ class TiledGrain:
     skew: int = 60
 
     def added_to(self, plane: np.ndarray, model: int, exposure: int) -> np.ndarray:
-        (rows, columns), (y, x) = self.tile, np.indices(plane.shape, sparse=True)
+        (rows, columns), (y, x) = self.tile, np.ogrid[: plane.shape[0], : plane.shape[1]]
         grain = _noise(self.tile, model)[y % rows, (x + y // rows * self.skew) % columns]
         return plane + np.float32(self.amplitude) * grain
 
@@ -54,6 +54,17 @@ class FinePattern:
 
 
 @dataclass(frozen=True)
+class Streaks:
+    """Noise that is smooth across and rough down, and has no echoes."""
+
+    amplitude: float
+
+    def added_to(self, plane: np.ndarray, model: int, exposure: int) -> np.ndarray:
+        pattern = cv2.blur(_noise(plane.shape, model), (3, 1))
+        return plane + pattern * np.float32(self.amplitude / pattern.std())
+
+
+@dataclass(frozen=True)
 class PortraitMode:
     """All but an oval subject is blurred, and gets fixed noise in place of its own."""
 
@@ -63,12 +74,8 @@ class PortraitMode:
     def added_to(self, plane: np.ndarray, model: int, exposure: int) -> np.ndarray:
         random = np.random.default_rng([model, 10, exposure])
         centre, radii = random.uniform(0.4, 0.6, 2), random.uniform(0.25, 0.4, 2)
-        y, x = (
-            (places / length - middle) / radius
-            for places, length, middle, radius in zip(
-                np.indices(plane.shape, sparse=True), plane.shape, centre, radii, strict=True
-            )
-        )
+        y, x = np.ogrid[0 : 1 : plane.shape[0] * 1j, 0 : 1 : plane.shape[1] * 1j]  # type: ignore[misc]
+        y, x = (y - centre[0]) / radii[0], (x - centre[1]) / radii[1]
         noise = self.amplitude * _noise(plane.shape, model) + random.standard_normal(plane.shape)
         background = cv2.GaussianBlur(plane, (0, 0), self.blur) + noise
         return np.where(y**2 + x**2 < 1, plane, background).astype(np.float32)

@@ -19,6 +19,8 @@ SHARE_ODDS = np.log([0.04, 0.02, 0.04, 0.1, 0.22, 0.36, 0.16, 0.06])
 TURNED_ODDS, RESIZED_ODDS = -2.5, -2.5
 INCOMPARABLE_ODDS = -6.0
 RESCORED_CAMERAS = 3
+# Plain scores scatter more widely than this model has it.
+TRUST = 0.7
 
 
 def sensitivity(fingerprint: Fingerprint) -> float:
@@ -46,7 +48,7 @@ def noise_evidence(found: Screening, gallery: Gallery, other: np.ndarray) -> np.
     odds, predicted = np.zeros((2, len(places)))
     for number, query in enumerate(found.queries):
         entry, transform = gallery.entries[query.place], query.transform
-        is_resized = entry.fingerprint.frame != seeker.frame and seeker.frame.is_shrunk
+        is_resized = entry.fingerprint.frame != seeker.frame
         is_turned = transform.rotation != entry.anchor.transform.rotation
         odds[number] = TURNED_ODDS * is_turned + RESIZED_ODDS * is_resized
         predicted[number] = entry.sensitivity * query.warp.bandwidth
@@ -58,7 +60,7 @@ def noise_evidence(found: Screening, gallery: Gallery, other: np.ndarray) -> np.
         means = (predicted * np.where(found.is_exact, 1, ROUGH_SHARE))[:, None] * SHARES
         terms = found.scores[:, None] * means - means**2 / 2 + SHARE_ODDS
         each = np.where(claims, np.logaddexp.reduce(terms, axis=1) + odds, -np.inf)
-        return np.logaddexp.reduce(each, axis=1, initial=INCOMPARABLE_ODDS)
+        return TRUST * np.logaddexp.reduce(each, axis=1, initial=INCOMPARABLE_ODDS)
 
     leading = np.argsort(-(ratios() + other), kind="stable")[:RESCORED_CAMERAS]
     found.rescore(np.flatnonzero(claims[leading].any(axis=0)).tolist())

@@ -65,19 +65,17 @@ def _settled(group: Fingerprint, confirmed: set[Member]) -> Fingerprint:
 
 def _caution(fingerprint: Fingerprint, threshold: float) -> str:
     """What one half of a known camera's photos shares with the other, if not clear sensor noise."""
-    members = fingerprint.counted
     if not fingerprint.cameras:
         return ""
-    frames = [member.residual.frame for member in members]
-    if halves(fingerprint).echoes or presumed_echoes(fingerprint.frame, frames):
-        return Reason.ECHOES
-    if len(members) < 2:
+    own, frames = halves(fingerprint), [member.residual.frame for member in fingerprint.counted]
+    if own.echoes or presumed_echoes(fingerprint.frame, frames):
+        return Reason.ECHOES.value
+    if not own.halves:
         return ""
-    found = compare(*(fingerprint.only(members[n:8:2]) for n in (0, 1)))
-    verdict, reason = decide(found, threshold)
+    verdict, reason = decide(compare(own.halves[0], own.halves[1]), threshold)
     if reason in ARTEFACTS:
-        return reason
-    return Reason.LOW_POWER if verdict == "no_match" else ""
+        return reason.value
+    return Reason.LOW_POWER.value if verdict == "no_match" else ""
 
 
 def _audit_results(

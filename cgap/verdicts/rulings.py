@@ -7,7 +7,7 @@ import numpy as np
 
 from cgap.matching import fitted
 from cgap.matching.comparison import Evidence, compare
-from cgap.matching.decision import ARTEFACTS, Decision, Reason, contradicts
+from cgap.matching.decision import Decision, Reason, contradicts
 from cgap.matching.fingerprint import Fingerprint
 from cgap.verdicts.gallery import Entry
 
@@ -60,8 +60,8 @@ def rule_on(photo: Fingerprint, signals: Sequence[Signal], threshold: float) -> 
     home = matches[0].entry if matches else None
     claimed = [signal for signal in signals if signal.entry.claimants]
     for signal in claimed:
-        # A group of its own explains a signal, unless that lies in a part or in an artefact.
-        stands = not home or signal.decision.reason in (Reason.PARTIAL, *ARTEFACTS)
+        # A group of its own explains a signal, unless that lies in a part of the photo.
+        stands = not home or signal.decision.reason == Reason.PARTIAL
         if signal.decision.verdict == "inconclusive" and stands:
             return Ruling(signal.decision, signal, home)
     if claimed and claimed[0].evidence.score >= threshold and home:

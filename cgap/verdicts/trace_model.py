@@ -8,7 +8,7 @@ import numpy as np
 
 from cgap.residuals.traces import FAMILIES
 
-SHRINKAGE = 1.0
+SHRINKAGE = 2.0
 # Traces are far from independent Gaussians, so raw log-likelihoods are overconfident. They are
 # measured in units of the typical distance between cameras instead.
 SHARPNESS = 20.0

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from cgap.matching.decision import Reason
 from cgap.verdicts.findings import Finding
 from cgap_jobs.triaging.earlier import Earlier
 from cgap_jobs.triaging.evidence import with_note
@@ -11,7 +12,6 @@ from cgap_jobs.triaging.indexing import PoolIndex
 OUT_OF_REACH = "the file was out of reach in this run"
 CARRIED_OVER = "this finding is that of an earlier run"
 EARLIER_DETECTOR = "an earlier detector made it, which could name the wrong phone"
-CARRIED_CODE = "carried_over"
 
 
 def with_absent_files(
@@ -29,6 +29,6 @@ def with_absent_files(
 
 
 def _carried(path: str, earlier: Earlier) -> Finding:
-    finding = replace(earlier.finding(path), reason_code=CARRIED_CODE)
+    finding = replace(earlier.finding(path), reason_code=Reason.CARRIED_OVER.value)
     finding = with_note(with_note(finding, OUT_OF_REACH), CARRIED_OVER)
     return with_note(finding, EARLIER_DETECTOR) if earlier.is_outdated else finding

@@ -7,7 +7,6 @@ from PIL import Image
 
 from cgap.pipeline import triage_photos
 from cgap.residuals.photo import measure
-from cgap.verdicts.rules import OTHER_LENS_SETTING
 from simulated import picture, saved
 from situations import assert_safe
 
@@ -25,11 +24,12 @@ def series(first, zoom=1.0, **options):
 
 
 @pytest.mark.parametrize(("zoom", "turn"), [(1.008, 0), (1.012, 1)])
-def test_photos_at_another_zoom_get_the_camera_and_say_why(zoom, turn):
+def test_photos_at_another_zoom_get_the_camera_and_their_scale(zoom, turn):
     pool = series(100) + series(110, zoom, turn=turn)
     findings, _ = triage_photos(pool, [("5.0", shot(0))])
     assert {(f.camera, f.group) for f in findings} == {("5.0", "g1")}
-    assert {(f.reason, f.rotation) for f in findings[8:]} == {(OTHER_LENS_SETTING, 90 * turn)}
+    assert {f.rotation for f in findings[8:]} == {90 * turn}
+    assert [f.scale for f in findings] == pytest.approx([1] * 8 + [zoom] * 8, abs=0.001)
 
 
 def test_unknown_photos_at_three_zooms_form_one_group():
@@ -46,21 +46,21 @@ def test_a_second_body_stays_apart_at_any_zoom(zoom):
 
 def test_references_at_two_zooms_do_not_dispute_each_other():
     known = [("5.0", photo) for photo in (shot(0), shot(1), shot(2, 1.01), shot(3, 1.01))]
-    findings, catalogue = triage_photos(series(100) + series(110, 1.01), known)
-    assert {reference.status for reference in catalogue.references} == {"confirmed"}
+    findings, gallery = triage_photos(series(100) + series(110, 1.01), known)
+    assert {reference.status for reference in gallery.references} == {"confirmed"}
     assert {(f.camera, f.reason) for f in findings} == {("5.0", "")}
 
 
 def test_misfiled_references_are_disputed_at_every_zoom():
     own = [shot(scene, model=1) for scene in range(20, 23)]
     known = [("1.0", photo) for photo in (*own, shot(0), shot(2, 1.01))]
-    findings, catalogue = triage_photos(series(100) + series(110, 1.01), known)
-    assert [r.status for r in catalogue.references] == ["confirmed"] * 3 + ["disputed"] * 2
+    findings, gallery = triage_photos(series(100) + series(110, 1.01), known)
+    assert [r.status for r in gallery.references] == ["confirmed"] * 3 + ["disputed"] * 2
     assert {finding.verdict for finding in findings} == {"inconclusive"}
 
 
 def test_one_sensor_under_two_names_is_noticed_across_zooms():
     known = [("a", shot(0)), ("b", shot(2, 1.01))]
-    findings, catalogue = triage_photos(series(100) + series(110, 1.01), known)
-    assert catalogue.aliases == [("a", "b")]
+    findings, gallery = triage_photos(series(100) + series(110, 1.01), known)
+    assert gallery.aliases == [("a", "b")]
     assert {finding.verdict for finding in findings} == {"inconclusive"}

@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
 
-from cgap.grouping.fingerprint import Fingerprint
 from cgap.simulation.camera import Shot
 from simulated import camera, photo
 
 
 def residuals(model, body):
     photos = [photo(model, 100 + 50 * body + n, body=body) for n in range(12)]
-    rows = np.stack([Fingerprint.of(one).sums.residual.ravel() for one in photos])
+    rows = np.stack([one.residual.values().ravel() for one in photos])
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 

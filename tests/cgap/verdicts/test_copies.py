@@ -1,29 +1,24 @@
-"""Resized and cropped copies, the second look, and references of mixed sizes."""
+"""Resized and cropped copies, and references of mixed sizes."""
 
-import hashlib
-
-import numpy as np
 import pytest
 from PIL import Image
 
-from cgap.errors import CgapError
-from cgap.frames.whole import measure_whole
+from cgap.index.shifts import sizes_within_budget
 from cgap.pipeline import triage_photos
-from cgap.reading.decoding import read_luma
 from cgap.residuals.photo import measure
 from cgap.simulation.camera import CameraModel, Shot
-from cgap.verdicts.second_look import sizes_within_budget
+from cgap.verdicts.examination import Search
+from cgap.verdicts.judging import judge
 from simulated import jpeg, picture, saved
 
 SIZE = (1200, 800)
 
 
-def triage(pool, references, *, second_look=True):
-    files = {hashlib.sha256(data).hexdigest(): data for data in (*pool, *references)}
+def triage(pool, references):
     known = [
         ("known", measure(data, f"ref{n}", reference=True)) for n, data in enumerate(references)
     ]
-    return triage_photos([*map(measure, pool)], known, read=files.get if second_look else None)
+    return triage_photos([*map(measure, pool)], known)
 
 
 def references(count=3):
@@ -59,13 +54,13 @@ def test_shrunk_flat_field_of_the_twin_does_not_match(quality):
     assert (own.verdict, twin.camera) == ("match", "")
     if quality == 100:
         assert (twin.verdict, twin.closest) == ("inconclusive", "known")
-        assert "at scale 0.45" in twin.reason and "second body" in twin.reason
+        assert "second body" in twin.reason
 
 
-def test_second_look_does_not_let_a_twin_vouch_for_itself():
+def test_twin_does_not_vouch_for_itself():
     own, twin = (jpeg(0, 50 * body, body=body, size=(2000, 1500), flat=True) for body in (0, 1))
     (finding,), gallery = triage([twin], [own])
-    assert len(gallery.entries[0].fingerprint.members) == 2
+    assert len(gallery.entries[0].fingerprint.members) == 1
     assert finding.verdict == "inconclusive"
 
 
@@ -75,15 +70,6 @@ def test_a_group_of_shrunk_twins_does_not_stand_in_for_a_second_reference():
     pool = [saved(twin.resize((900, 675), Image.Resampling.LANCZOS), quality=98) for twin in twins]
     findings, _ = triage(pool, [jpeg(0, 10, size=size, flat=True)])
     assert {(finding.verdict, finding.group) for finding in findings} == {("no_match", "g2")}
-
-
-@pytest.mark.parametrize("turn", range(4))
-def test_the_block_grid_of_a_shrunk_copy_is_found_at_every_turn(turn):
-    luma = read_luma(resized(10, 907, quality=80))[:, :901]
-    height, width = np.rot90(luma, -turn).shape
-    upright = measure_whole(luma, turn, 0.75).residual[:height, :width]
-    as_stored = measure_whole(luma, 0, 0.75).residual[: len(luma), :901]
-    assert np.corrcoef(np.rot90(upright, turn).ravel(), as_stored.ravel())[0, 1] > 0.95
 
 
 @pytest.mark.parametrize("turn", range(4))
@@ -97,10 +83,10 @@ def test_crop_matches_at_its_offset_and_its_twin_does_not(turn):
 
 def test_centre_crop_matches_from_the_index_and_the_reverse():
     box = (344, 144, 856, 656)
-    (crop,), _ = triage([cropped(10, box)], references(), second_look=False)
-    assert (crop.verdict, crop.look, crop.offset_x, crop.offset_y) == ("match", "window", 344, 144)
+    (crop,), _ = triage([cropped(10, box)], references())
+    assert (crop.verdict, crop.look, crop.offset_x, crop.offset_y) == ("match", "frame", 344, 144)
     (whole,), _ = triage([jpeg(5, 10, size=SIZE)], [cropped(n, box) for n in range(3)])
-    assert (whole.verdict, whole.look) == ("match", "window")
+    assert (whole.verdict, whole.look) == ("match", "frame")
 
 
 def test_copy_of_a_reference_is_not_scored_against_itself():
@@ -133,34 +119,27 @@ def test_smaller_reference_from_another_camera_is_still_disputed():
     assert gallery.references[-1].status == "disputed"
 
 
-def test_second_look_settles_what_the_window_leaves_open():
-    faint = CameraModel(9, (2400, 1600), prnu=0.0036).body(0)
-    *known, photo = (Shot(faint, scene, flat=scene < 2).jpeg() for scene in range(3))
-    (window,), gallery = triage([photo], known, second_look=False)
-    (frame,), _ = triage([photo], known)
-    assert window.verdict != "match"
-    assert (frame.verdict, frame.look) == ("match", "frame")
-    assert frame.pce > max(window.pce, gallery.thresholds.match**2)
+def test_whole_frame_finds_a_faint_low_pass_fingerprint_that_its_centre_does_not():
+    faint = CameraModel(9, (2400, 1600), prnu=0.009, denoising=1.2).body(0)
+    images = [Shot(faint, scene, flat=False).image() for scene in range(5)]
+
+    def verdict(box):
+        *known, photo = (faint.save(image.crop(box)) for image in images)
+        return triage([photo], known)[0][0].verdict
+
+    assert (verdict(None), verdict((1072, 672, 1328, 928))) == ("match", "no_match")
 
 
-def test_file_that_is_gone_keeps_its_first_verdict_and_says_why():
-    files = {hashlib.sha256(data).hexdigest(): data for data in references()}
+def test_search_can_be_narrowed_and_a_row_says_what_was_left_out():
+    _, gallery = triage([], references())
+    copies = [measure(resized(10, 900)), measure(cropped(10, (301, 57, 1000, 658)))]
 
-    def read(sha256):
-        if sha256 not in files:
-            raise CgapError("the file has changed")
-        return files[sha256]
+    def codes(*search):
+        return [finding.reason_code for finding in judge(copies, gallery, search=Search(*search))]
 
-    known = [
-        ("known", measure(data, str(n), reference=True)) for n, data in enumerate(references())
-    ]
-    (finding,), _ = triage_photos([measure(resized(10, 900))], known, read=read)
-    assert (finding.verdict, finding.reason) == ("no_match", "no second look: the file has changed")
-
-
-def test_threshold_rises_with_the_tries():
-    thresholds = triage([jpeg(5, 10, size=SIZE)], [], second_look=False)[1].thresholds
-    assert np.all(np.diff([thresholds.match, *map(thresholds.for_tries, (2, 10**3, 10**6))]) > 0)
+    assert codes() == ["match", "match"]
+    assert codes(True, ()) == ["match", "not_searched"]
+    assert "match" not in codes(False)
 
 
 def test_budget_goes_to_the_rarest_sizes():

@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 
 from cgap.errors import CgapError
+from cgap.matching.decision import Reason
 from cgap.pipeline import triage_photos
 from cgap.residuals.photo import measure
 from cgap.simulation.camera import CameraModel, Shot
@@ -69,3 +70,16 @@ def test_exif_neither_makes_nor_stops_a_match_but_its_disagreement_is_shown():
     (forged, renamed), _ = triage_photos([tagged(1, 150, "Phone A"), tagged(0, 50, "B")], known)
     assert (forged.verdict, renamed.verdict) == ("no_match", "match")
     assert renamed.disagreement == "EXIF names B, the references Phone A"
+
+
+def test_only_a_plain_match_has_no_reason(case):
+    assert {f.reason_code for f in case[1] if not f.reason} == {"match"}
+    assert all(Reason(f.reason_code) for f in case[1]) and len(case[1][-2].reason) > 20
+
+
+def test_score_against_the_references_ignores_the_rest_of_the_pool(case):
+    pool, findings, _ = case
+    known = [("0.0", photo(0, n, reference=True)) for n in range(2)]
+    (alone,), _ = triage_photos(pool[:1], known)
+    assert findings[0].pce_references == pytest.approx(alone.pce, rel=0.01)
+    assert findings[0].pce > 1.3 * alone.pce

@@ -84,13 +84,13 @@ def collage(base, inset, box):
 def test_splice_matches_and_names_the_half_that_supports_it():
     (finding,), _ = triage_photos([collage(0, 1, (256, 0, 512, 512))], known(0))
     assert (finding.verdict, finding.support) == ("match", "##../##../##../##..")
-    assert "only part of the window" in finding.reason
+    assert finding.reason_code == "partial_match" and "only part of the photo" in finding.reason
 
 
 def test_small_inset_is_inconclusive_and_located():
     (finding,), _ = triage_photos([collage(1, 0, (0, 0, 256, 256))], known(0))
     assert finding.verdict == "inconclusive"
-    assert "only part of the window (##" in finding.reason
+    assert "only part of the photo (##" in finding.reason
 
 
 def test_collage_of_two_known_cameras_names_both_and_joins_neither():
@@ -141,3 +141,27 @@ NOT_PHOTOS = {
 def test_picture_without_sensor_noise_is_not_assessable_and_joins_no_group(kind):
     findings, _ = triage_photos([measure(NOT_PHOTOS[kind](seed)) for seed in range(3)], known(0))
     assert all(f.verdict == "not_assessable" and f.reason and not f.group for f in findings)
+
+
+@pytest.mark.parametrize("flat", [False, True])
+def test_copies_form_no_camera_and_are_not_scored_against_their_original(flat):
+    copies = [
+        measure(saved(picture(0, 50, flat=flat), quality=q), f"0.0/{q}") for q in (70, 80, 90)
+    ]
+    pool = [*copies, photo(0, 50, flat=flat)]
+    assert {finding.group for finding in triage_photos(pool)[0]} == {""}
+    (alone,), _ = triage_photos(copies[:1], known(0))
+    findings, _ = triage_photos(pool, known(0))
+    assert findings[-1].camera == "0.0"
+    assert findings[0].pce == pytest.approx(alone.pce, rel=0.05, abs=2)
+
+
+def test_different_pages_of_print_are_different_pictures():
+    def page(seed):
+        paper = np.asarray(document(seed, paper=215).crop((100, 300, 612, 812)), np.float32)
+        light = np.linspace(0.3, 0.9, 512, dtype=np.float32)[:, None]
+        return measure(saved(camera(0).capture((paper / 255) ** 2.2 * light, seed)), f"0.0/{seed}")
+
+    findings, gallery = triage_photos([page(9)], [("0.0", page(seed)) for seed in range(3)])
+    assert {reference.status for reference in gallery.references} == {"confirmed"}
+    assert (findings[0].camera, findings[0].reason) == ("0.0", "")
