@@ -8,7 +8,6 @@ import threading
 
 import cv2
 import numpy as np
-import scipy.fft
 import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, fold, interpolate, pad
@@ -64,22 +63,16 @@ def local_spectral_filter(plane: Tensor) -> tuple[Tensor, Tensor]:
 def whiten(values: Tensor, step: tuple[float, float]) -> Whitened:
     """Bands and lines are few, and are weighed on the CPU."""
     rows, columns = values.shape
-    shape = [2 * scipy.fft.next_fast_len(length // 2, real=True) for length in values.shape]
-    frequencies = torch.fft.rfft2(values, shape)
+    frequencies = torch.fft.rfft2(values, spectrum.quick_shape(values.shape))
     power = frequencies.real.square() + frequencies.imag.square()
-    bands = cv2.blur(_on_host(_band_means(power[:, :-1])), (3, 3)) + np.float32(1e-12)
-    gain = bands**spectrum.WHITENING * spectrum.band_weights(step)
-    gain *= np.sqrt(bands.sum() / (bands * gain * gain).sum())
+    power[:, 0], power[:, -1] = power[:, 1], power[:, -2]
+    bands, gain = spectrum.band_gains(_on_host(_band_means(power[:, :-1])), step)
     power *= _spread_over(power, 1 / bands)
     capped = power.clamp(max=spectrum.PEAK)
-    down, across = _on_host(capped.mean(1)), _on_host(capped.mean(0))
-    down = spectrum._line_scores((down + np.roll(down[::-1], 1)) / 2, columns)
-    across = spectrum._line_scores(across, rows)
-    kept = _beside(power, down < spectrum.LINE)[:, None] & _beside(power, across < spectrum.LINE)
-    kept[0] = kept[:, 0] = False
+    lines = spectrum.find_lines(_on_host(capped.mean(1)), _on_host(capped.mean(0)), values.shape)
+    kept = _beside(power, lines.kept[0])[:, None] & _beside(power, lines.kept[1])
     frequencies *= _spread_over(power, gain) * (kept & (power < spectrum.PEAK))
-    whitened = torch.fft.irfft2(frequencies)[:rows, :columns]
-    return Whitened(_on_host(whitened), (down[: len(down) // 2 + 1], across))
+    return Whitened(_on_host(torch.fft.irfft2(frequencies)[:rows, :columns]), lines.scores)
 
 
 def _resample_rows(pixels: Tensor, axis: Axis) -> Tensor:

@@ -31,7 +31,8 @@ PLAIN_MARGIN = 0.6
 FEWEST_TO_VOUCH, VOUCHING_SCORE, VOUCHING_SHARE = 4, 12.0, 0.45
 # No threshold is lower, so a lower score is not split into bands.
 LEAST_SCORE = 3.5
-FOCUS_NEIGHBOURHOOD = 5
+# A subject is in focus where this share of the blocks around is sharp.
+FOCUS_NEIGHBOURHOOD, LEAST_FOCUS = 5, 0.22
 # JPEG distorts a tile differently at each place on its grid, and alike in every photo.
 TILE_LEFTOVER = 0.1
 
@@ -98,7 +99,8 @@ class Evidence:
         assert self.blocks
         order = np.argsort(-self.focus, axis=None, kind="stable")
         held = self.blocks.variance.ravel()[order].cumsum()
-        return self.focus >= self.focus.ravel()[order[np.searchsorted(held, share * held[-1])]]
+        least = self.focus.ravel()[order[np.searchsorted(held, share * held[-1])]]
+        return self.focus >= max(least, LEAST_FOCUS)
 
     @property
     def has_copy(self) -> bool:
@@ -204,12 +206,10 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
     )
     if score < LEAST_SCORE:
         return found
-    # Where either side is sharp, software has added its noise to at most one.
-    focus = a.focus / len(first.counted) + b.focus / len(second.counted)
     return replace(
         found,
         bands=split_bands(first, second, blocks.variance),
-        focus=cv2.blur(focus, (FOCUS_NEIGHBOURHOOD,) * 2) + focus,
+        focus=cv2.blur(a.focus / len(first.counted), (FOCUS_NEIGHBOURHOOD,) * 2),
     )
 
 

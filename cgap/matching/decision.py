@@ -85,7 +85,8 @@ def decide(evidence: Evidence, threshold: float) -> Decision:
         if not doubt:
             is_partial = assess_support(evidence).is_partial
             return Decision("match", Reason.PARTIAL_MATCH if is_partial else Reason.MATCH)
-        if doubt not in (Reason.TOO_FAINT, Reason.PATCHY) or not _has_part(evidence, threshold):
+        may_be_a_part = doubt == Reason.PATCHY or not beyond_same_model(evidence)
+        if not (may_be_a_part and _has_part(evidence, threshold)):
             return Decision("inconclusive", doubt)
     if _has_part(evidence, threshold):
         return Decision("inconclusive", Reason.PARTIAL)

@@ -8,11 +8,11 @@ correlation the grain can account for, and that much is taken off.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-import scipy.fft
 
 from cgap.residuals.grid import HIGH_BAND_STEP, Frame
-from cgap.residuals.spectrum import null_variance, spectrum_of
+from cgap.residuals.spectrum import null_variance, plane_of, spectrum_of
 
 PEAK_RADIUS, CLEAR_OF_THE_PEAK = 8, 3
 # In standard deviations; the highest of a million chance values is about 5.
@@ -65,10 +65,8 @@ class CrossCorrelation:
 
     def __init__(self, first: np.ndarray, second: np.ndarray) -> None:
         self.planes = first, second
-        spectrum = spectrum_of(second)
-        np.conjugate(spectrum, out=spectrum)
-        spectrum *= spectrum_of(first)
-        self.surface = scipy.fft.irfft2(spectrum, overwrite_x=True)
+        spectrum = spectrum_of(first)
+        self.surface = plane_of(cv2.mulSpectrums(spectrum, spectrum_of(second), 0, spectrum, True))
         self.unit = 1.4826 * float(np.median(np.abs(self.surface[::13, ::7]))) + 1e-20
         self.peak = float(self.surface[0, 0]) / self.unit
 

@@ -17,12 +17,12 @@ from cgap.residuals.residual import Residual
 SAMPLED_ROWS = 12
 # Correlations. Either of the first two makes a pair worth a closer look.
 SIMILAR_LAYOUT, SIMILAR_NOISE = 0.22, 0.3
-SAME_LAYOUT, SAME_NOISE, COPY_NOISE = 0.75, 0.5, 0.8
+SAME_LAYOUT, SAME_NOISE, COPY_NOISE = 0.75, 0.5, 0.7
 # A coarse JPEG of a plain wall keeps only this much, but it keeps some of all three.
 TRACE_OF_DETAIL, TRACE_OF_NOISE = 0.1, 0.06
 # In standard deviations.
 LEAST_AGREEMENT = 4.0
-PARTS = 4
+PARTS, QUIET_SHARE = 4, 0.07
 
 
 class Signature(NamedTuple):
@@ -65,11 +65,12 @@ def likeness(first: Sums, second: Sums, layout: float) -> Likeness:
         return Likeness()
     # Where the signal is strongest, noise outweighs the scene most.
     signal = first.signal * second.signal
-    quiet = common & (signal >= np.quantile(signal[common], 0.75))
+    quiet = common & (signal >= np.quantile(signal[common], 1 - QUIET_SHARE))
     noise = block_products(first.values, second.values)[quiet].sum() / energy[quiet].sum()
-    is_traced = layout > SIMILAR_LAYOUT and noise > TRACE_OF_NOISE
+    # Strong grain alone can make two pictures' noise alike, but not their layouts.
+    noise *= layout > SIMILAR_LAYOUT
     is_same = noise > SAME_NOISE or layout > SAME_LAYOUT
-    is_same = is_same or (is_traced and _same_detail(first, second, common))
+    is_same = is_same or (noise > TRACE_OF_NOISE and _same_detail(first, second, common))
     return Likeness(bool(is_same), bool(noise > COPY_NOISE))
 
 

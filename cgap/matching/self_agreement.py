@@ -15,8 +15,8 @@ from cgap.residuals.content import SKETCH_STEP
 from cgap.residuals.grid import BLOCK
 from cgap.residuals.spectrum import null_variance
 
-# Up to the first number all members count, and after that only whole powers of two.
-ALL_IN_HALVES, MOST_IN_HALVES = 8, 16
+# The halves are taken from the first so many members.
+COUNTS = (2, 3, 5, 8, 16)
 
 _halves = BoundedCache(192 << 20)
 
@@ -59,8 +59,7 @@ def halves(fingerprint: Fingerprint) -> Halves:
     members = fingerprint.counted
     if len(members) < 2:
         return Halves()
-    count = len(members) if len(members) <= ALL_IN_HALVES else 1 << len(members).bit_length() - 1
-    first = fingerprint.only(members[: min(count, MOST_IN_HALVES)])
+    first = fingerprint.only(members[: max(count for count in COUNTS if count <= len(members))])
 
     def correlate() -> Halves:
         both = tuple(first.only(first.members[n::2]) for n in (0, 1))

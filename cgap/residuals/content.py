@@ -10,7 +10,7 @@ from cgap.residuals.grid import BLOCK, block_means
 
 SKETCH_STEP = 4
 # A block is sharp if its finest detail has this many times the power of a plain block's.
-SHARP_FACTOR, LAPLACIAN_GAIN = 2.0, 20
+SHARP_FACTOR, LAPLACIAN_GAIN = 4.0, 20
 SAMPLED_BLOCKS = 24
 DARKEST, BRIGHTEST = 4, 253
 NEAR_BLACK, LEAST_LIT_SHARE = 12, 0.08

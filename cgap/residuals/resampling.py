@@ -7,11 +7,12 @@ from functools import lru_cache
 from math import ceil
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from cgap.compiled import kernel
 
-LOBES = 3
+LOBES, TAPS_AT_ONCE = 3, 4
 # In source values: a misalignment that no correlation notices.
 NEGLIGIBLE = 0.1
 
@@ -45,7 +46,10 @@ def resample(plane: np.ndarray, down: Axis, across: Axis) -> np.ndarray:
     """Float32, and zero outside the source."""
     if down.is_a_cut and across.is_a_cut:
         return nearest(plane, down, across).astype(np.float32, copy=False)
-    return _resample(plane, *taps(down, plane.shape[0]), *taps(across, plane.shape[1]))
+    # Mixing whole rows vectorises well, so the second pass works on the transpose.
+    for axis in (down, across):
+        plane = cv2.transpose(_mix_rows(np.ascontiguousarray(plane), *taps(axis, len(plane))))
+    return plane
 
 
 def nearest(plane: np.ndarray, down: Axis, across: Axis) -> np.ndarray:
@@ -63,7 +67,7 @@ def nearest(plane: np.ndarray, down: Axis, across: Axis) -> np.ndarray:
 def taps(axis: Axis, source: int) -> tuple[np.ndarray, np.ndarray]:
     """For each resampled value, its first source value and the weights from there on."""
     width, places = max(axis.step, 1), axis.places()
-    count = min(ceil(2 * LOBES * width / 8) * 8, source)
+    count = min(ceil(2 * LOBES * width / TAPS_AT_ONCE), source // TAPS_AT_ONCE) * TAPS_AT_ONCE
     first = np.ceil(places - count / 2).clip(0, source - count).astype(np.uint32)
     distances = (first[:, None] + np.arange(count) - places[:, None]) / width
     weights = np.sinc(distances) * np.sinc(distances / LOBES) * (np.abs(distances) < LOBES)
@@ -73,38 +77,14 @@ def taps(axis: Axis, source: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _resample(
-    plane: np.ndarray, tops: np.ndarray, down: np.ndarray, lefts: np.ndarray, across: np.ndarray
-) -> np.ndarray:
-    # Rows are done 32 at a time and laid side by side, so that the second pass vectorises too.
-    result = np.empty((len(tops), len(lefts)), np.float32)
-    lines = np.zeros((32, plane.shape[1] + 16), np.float32)
-    columns, total = np.empty((plane.shape[1], 32), np.float32), np.empty(32, np.float32)
-    for start in range(0, len(tops), 32):
-        count = min(32, len(tops) - start)
-        for n in range(count):
-            _mix_rows(plane[tops[start + n] :], down[start + n], lines[n])
-        for x in range(plane.shape[1]):
-            for n in range(32):
-                columns[x, n] = lines[n, x]
-        for x in range(len(lefts)):
-            for n in range(32):
-                total[n] = 0
-            for tap in range(across.shape[1]):
-                weight, source = across[x, tap], lefts[x] + np.uint32(tap)
-                for n in range(32):
-                    total[n] += weight * columns[source, n]
-            for n in range(count):
-                result[start + n, x] = total[n]
+def _mix_rows(plane: np.ndarray, firsts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    result = np.zeros((len(firsts), plane.shape[1]), np.float32)
+    for y in range(len(firsts)):
+        rows, own, line = plane[firsts[y] :], weights[y], result[y]
+        for tap in range(0, len(own), TAPS_AT_ONCE):
+            a, b, c, d = rows[tap], rows[tap + 1], rows[tap + 2], rows[tap + 3]
+            p, q, r, s = own[tap], own[tap + 1], own[tap + 2], own[tap + 3]
+            for x in range(len(line)):
+                near = p * np.float32(a[x]) + q * np.float32(b[x])
+                line[x] += near + r * np.float32(c[x]) + s * np.float32(d[x])
     return result
-
-
-@kernel
-def _mix_rows(rows: np.ndarray, weights: np.ndarray, line: np.ndarray) -> None:
-    line[:] = 0
-    for tap in range(0, len(weights), 4):
-        a, b, c, d = rows[tap], rows[tap + 1], rows[tap + 2], rows[tap + 3]
-        p, q, r, s = weights[tap], weights[tap + 1], weights[tap + 2], weights[tap + 3]
-        for x in range(len(a)):
-            near = p * np.float32(a[x]) + q * np.float32(b[x])
-            line[x] += near + r * np.float32(c[x]) + s * np.float32(d[x])

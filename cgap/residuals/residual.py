@@ -75,13 +75,13 @@ class Residual:
             2 * (len(scores) - 1) * step
             for scores, step in zip(whitened.line_scores, frame.step[::-1], strict=True)
         ]
-        tiled, before = 0.0, whitened.values
+        tiled, before = 0.0, filtered.values
         tile = find_tile(whitened.line_scores, (spans[0], spans[1]))
         while tile:
             plane = on_grid(without_tile(turned(luma, -turn), tile), frame, 0)
             filtered, repeats = local_spectral_filter(plane), np.divide(spans, tile)
             whitened = whiten(filtered.values, frame.step, repeats.tolist())
-            tiled = off_grid_power(tile, frame, before, whitened.values)
+            tiled = off_grid_power(tile, frame, before, filtered.values)
             tile = on_jpeg_grid(tile, frame) if tiled > STRONG_TILE else None
         fits = plane.size * FINE_BITS <= MOST_TILES * TILE**2 * COARSE_BITS
         bits = FINE_BITS if fine or fits else COARSE_BITS

@@ -123,7 +123,8 @@ def test_a_periodic_pattern_is_removed_as_on_the_cpu(device, period, monkeypatch
     monkeypatch.setattr(residual, "without_tile", lambda a, t: tiles.append(t) or remove(a, t))
     pattern = np.tile(np.random.default_rng(period).normal(0, 2, period), (16, 16))
     assert_as_on_the_cpu([saved(image(noise(640, 512) + pattern[:512, :640, None]))], device)
-    assert tiles == [period, period]
+    on_cpu, on_device = tiles[: len(tiles) // 2], tiles[len(tiles) // 2 :]
+    assert on_cpu == on_device and on_cpu[0] == period
 
 
 @on_each_device

@@ -158,7 +158,8 @@ def test_copies_form_no_camera_and_are_not_scored_against_their_original(flat):
 
 def test_different_pages_of_print_are_different_pictures():
     def page(seed):
-        paper = np.asarray(document(seed, paper=215).crop((100, 300, 612, 812)), np.float32)
+        box = 100, 30 + 7 * seed, 612, 542 + 7 * seed
+        paper = np.asarray(document(seed, paper=215, type_size=26).crop(box), np.float32)
         light = np.linspace(0.3, 0.9, 512, dtype=np.float32)[:, None]
         return measure(saved(camera(0).capture((paper / 255) ** 2.2 * light, seed)), f"0.0/{seed}")
 
