@@ -11,12 +11,18 @@ from PIL import Image, ImageDraw, ImageFont
 
 import cgap_jobs
 from cgap.errors import CgapError
+from cgap.matching.comparison import compare
+from cgap.matching.decision import decide
+from cgap.matching.fingerprint import Fingerprint, Member
+from cgap.matching.predictor import predicted_signal
+from cgap.residuals.concealing import concealed, tile_numbers
+from cgap.residuals.grid import BLOCK
 from cgap.residuals.photo import measure
 from cgap.residuals.residual import on_grid
 from cgap.simulation.scenes import flat_scene
 from cgap.verdicts.packing import unpack_fingerprints
 from cgap_jobs.case.measured import read_concealed
-from simulated import camera, jpeg, read_rows, run_cgap
+from simulated import camera, jpeg, photo, read_rows, run_cgap
 
 SIZE = (768, 576)
 BRIEF = cgap_jobs.TrainingOptions(preset="small", device="cpu", steps=2)
@@ -67,17 +73,34 @@ def planes_of(residual):
     return [residual.values(), *levels, residual.sketch(), residual.layout()]
 
 
+def within_tiles(plane, tiles):
+    means = np.bincount(tiles.ravel(), plane.ravel()) / np.bincount(tiles.ravel())
+    return plane - means[tiles]
+
+
 def trace_of(ink, plane):
-    """The strongest correlation of a plane, or of its local energy, with the ink or its edges."""
+    """The strongest correlation of a plane, or of its local energy, with the ink or its edges.
+
+    Only what is finer than the tiles counts, and blank tiles do not dilute it.
+    """
     plane, scores = plane.astype(np.float32), [0]
+    lattice = tile_numbers(tuple(length // BLOCK for length in ink.shape))
+    assert lattice.max() < 48
     for side in (side for side in (1, 4, 16) if len(plane) >= 16 * side):
         size = plane.shape[1] // side, len(plane) // side
+        tiles = cv2.resize(lattice.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
         cover = cv2.resize(ink, size, interpolation=cv2.INTER_AREA)
         detail = cover - cv2.blur(cover, (3, 3))
-        for seen in (cv2.resize(p, size, interpolation=cv2.INTER_AREA) for p in (plane, plane**2)):
-            if np.ptp(seen) > 1e-4 * np.abs(seen).max():
-                found = np.corrcoef([a.ravel() for a in (seen, cover, detail, np.abs(detail))])
-                scores.append(np.abs(found[0, 1:]).max() * seen.size**0.5)
+        marks = [within_tiles(mark, tiles) for mark in (cover, detail, np.abs(detail))]
+        for whole in (cv2.resize(p, size, interpolation=cv2.INTER_AREA) for p in (plane, plane**2)):
+            seen = within_tiles(whole, tiles)
+            power = (np.bincount(tiles.ravel(), seen.ravel() ** 2) / np.bincount(tiles.ravel()))[
+                tiles
+            ]
+            if np.ptp(seen) > 1e-4 * np.abs(whole).max():
+                scores += [
+                    abs((seen * m).sum()) / np.sqrt((power * m**2).sum() + 1e-9) for m in marks
+                ]
     return max(scores)
 
 
@@ -96,6 +119,46 @@ def test_writing_on_a_photographed_page_cannot_be_seen_in_the_file(tmp_path):
         ink = on_grid(writing(number), residual.frame, 0).astype(np.float32)
         assert min(trace_of(ink, plane) for plane in planes_of(residual)) > CHANCE
         assert max(trace_of(ink, plane) for plane in planes) < CHANCE
+
+
+def covered_in_print(number, darkness=0.1):
+    """So evenly that no part of the page is sharper than another."""
+    random, page = np.random.default_rng(number), Image.new("L", SIZE)
+    for top in range(0, SIZE[1], 40):
+        text = "".join(random.choice(list("ABEHKMNRSWXZ2358"), 40))
+        ImageDraw.Draw(page).text((0, top), text, 255, ImageFont.load_default(40))
+    body, ink = camera(0, 0, SIZE), np.asarray(page)[..., None] / np.float32(255)
+    return body.save(body.capture(flat_scene(number, SIZE) * (1 - darkness * ink), number))
+
+
+def test_faint_print_that_fills_the_frame_is_left_out():
+    residual = measure(covered_in_print(1)).residual
+    assert not residual.focus().any()
+    assert (concealed(residual, predicted_signal).scales > 0).mean() < 0.1
+
+
+@pytest.mark.parametrize("flat", [False, True])
+@pytest.mark.parametrize("model", range(3))
+def test_concealed_camera_predicts_its_scores_and_refuses_a_second_body(model, flat):
+    residuals = [photo(model, n, flat=flat).residual for n in range(4)]
+    whole = Fingerprint(residuals[0].frame, tuple(map(Member, residuals)))
+    left = whole.only(Member(concealed(residual, predicted_signal)) for residual in residuals)
+    own = [photo(model, n).residual for n in range(50, 54)]
+    before, after = (np.mean([compare(one, f).strength for one in own]) for f in (whole, left))
+    assert after == pytest.approx(before, rel=0.25)
+    twins = [photo(model, n, body=1, flat=n % 2 == 0).residual for n in range(60, 64)]
+    for fingerprint in (left, left.only(left.members[:1])):
+        assert not any(decide(compare(twin, fingerprint), 5.5).is_match for twin in twins)
+
+
+def test_export_names_a_camera_of_which_too_little_is_left(tmp_path):
+    put(tmp_path, {f"known/phone/{n}.jpg": covered_in_print(n, 0.15) for n in range(3)})
+    put(tmp_path, {"pool/0.jpg": jpeg(1, 0)})
+    cgap_jobs.triage(tmp_path / "pool", tmp_path / "case", known=tmp_path / "known")
+    with pytest.raises(CgapError, match=r"too little is left of phone.*--with-references"):
+        cgap_jobs.export_fingerprints(tmp_path / "case", bundle := tmp_path / "out")
+    assert not bundle.exists()
+    assert cgap_jobs.export_fingerprints(tmp_path / "case", bundle, with_references=True)
 
 
 @pytest.fixture(scope="module")

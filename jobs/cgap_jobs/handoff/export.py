@@ -10,7 +10,9 @@ from os import fspath
 from typing import NamedTuple
 
 from cgap.errors import CgapError
+from cgap.matching.comparison import compare
 from cgap.matching.fingerprint import Fingerprint, Member
+from cgap.matching.predictor import predicted_signal
 from cgap.matching.transform import swapped
 from cgap.residuals.concealing import concealed
 from cgap.residuals.photo import Photo
@@ -23,6 +25,9 @@ from cgap_jobs.case.references import REFERENCES, read_reference
 from cgap_jobs.storage import location_exists, store_for
 from cgap_jobs.triaging.bundles import BUNDLE_FORMAT, CONTENTS, MEMBERS
 from cgap_jobs.triaging.migration import current_gallery
+
+# So many of a camera's own photos are tried against what is left of the others.
+TRIAL_PHOTOS = 8
 
 
 class Exported(NamedTuple):
@@ -60,13 +65,15 @@ def export_fingerprints(
     gallery, case_number = current_gallery(opened), opened.manifest()["case_number"]
     models = {reference.sha256: reference.exif_model for reference in gallery.references}
     names: set[str] = set()
+    useful: set[str] = set()
     listed, others = {}, []
     with store.create(target) as file, zipfile.ZipFile(file, "w") as bundle:
         for entry in _chosen(gallery, cameras, groups):
             name = _name_of_group(entry.group, opened, case_number)
             names.update(entry.fingerprint.cameras or [name])
             references = entry.fingerprint.references or _like_the_anchor(entry)
-            for one in _exported(opened, references, name, models, with_references):
+            exported = list(_exported(opened, references, name, models, with_references))
+            for one in exported:
                 facts = one.facts()
                 if (stored := f"{REFERENCES}/{facts['sha256']}") not in bundle.namelist():
                     bundle.writestr(stored, one.data)
@@ -76,10 +83,14 @@ def export_fingerprints(
                 # A new fingerprint, so its summary is that of the concealed members.
                 frame, factors = entry.fingerprint.frame, entry.fingerprint.magnifications
                 others.append(Fingerprint(frame, members, len(members), magnifications=factors))
-        if blank := sorted(names - {camera for camera, _ in listed}):
+            left = entry.fingerprint.only([*(one.member for one in exported), *members])
+            if exported and _is_of_use(left, entry.fingerprint, gallery.thresholds.match):
+                useful.update(one.camera for one in exported)
+        if faint := sorted(names - useful):
             raise CgapError(
-                f"nothing is left of {', '.join(blank)} once its pictures are concealed, as they "
-                "have no plain areas; a known camera can be exported with `--with-references`"
+                f"too little is left of {', '.join(faint)} to match a photo once its pictures are "
+                "concealed, as they have few plain areas; add bright, smooth photos, export a "
+                "known camera with `--with-references`, or choose the others with `--camera`"
             )
         contents = {
             "cgap_fingerprints_format": BUNDLE_FORMAT,
@@ -105,6 +116,16 @@ def _chosen(gallery: Gallery, cameras: Sequence[str], groups: Sequence[str]) -> 
                 f"it has {', '.join(dict.fromkeys(there)) or 'none'}"
             )
     return [e for e in entries if e.group in groups or set(e.fingerprint.cameras) & set(cameras)]
+
+
+def _is_of_use(left: Fingerprint, whole: Fingerprint, threshold: float) -> bool:
+    """False if `whole` finds some of its own photos, and what is `left` of it finds none."""
+    photos = [whole.only([member]) for member in whole.counted[:TRIAL_PHOTOS]]
+
+    def finds_any(fingerprint: Fingerprint) -> bool:
+        return any(compare(photo, fingerprint).score >= threshold for photo in photos)
+
+    return finds_any(left) or not finds_any(whole)
 
 
 def _name_of_group(group: str, case: Case, case_number: str | None) -> str:
@@ -137,11 +158,11 @@ def _exported(
             width, height = swapped(hidden.residual.frame, hidden.residual.turn)
             model = models.get(member.sha256, "")
             photo = Photo("", "", width, height, hidden.residual, hidden.traces, exif_model=model)
-            yield Exported(member.camera or name, member, CONCEALED + pack_photo(photo))
+            yield Exported(member.camera or name, hidden, CONCEALED + pack_photo(photo))
 
 
 def _concealed(members: Iterable[Member]) -> Iterator[Member]:
     """Without those of which nothing would be left."""
     for member in members:
-        if (residual := concealed(member.residual)).scales.any():
+        if (residual := concealed(member.residual, predicted_signal)).scales.any():
             yield replace(member, residual=residual)
