@@ -121,7 +121,7 @@ def samples_of(found: Sequence[Evidence]) -> dict[str, list[float]]:
         "LEAST_SHARE": shares,
         "USUAL_SHARE": shares,
         "LOW_BAND_SHARE": [e.bands.low / e.bands.whole for e in clear if e.bands.low is not None],
-        "DETAIL_SHARE": [min(sharp_shares(e)) for e in clear],
+        "DETAIL_SHARE": [min(parts) for e in clear if (parts := list(sharp_shares(e)))],
         "MOST_STREAKINESS": [abs(e.bands.streakiness) / e.bands.whole for e in clear],
     }
 
@@ -130,7 +130,8 @@ def sharp_shares(evidence: Evidence) -> Iterator[float]:
     assert evidence.blocks
     for part in SHARP_PARTS:
         observed, predicted = evidence.blocks.total(evidence.sharpest(part))
-        yield observed / (predicted * evidence.share)
+        if predicted > 0:
+            yield observed / (predicted * evidence.share)
 
 
 def cameras_in(folder: Path, cache: Path | None) -> list[Camera]:
