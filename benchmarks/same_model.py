@@ -5,7 +5,6 @@ unknown one, from a bank of photos for each of several models.
 """
 
 import argparse
-import hashlib
 import io
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -40,7 +39,6 @@ def run_model(options: argparse.Namespace, seed: int) -> Counter:
         for n in range(KNOWN_BANK + UNKNOWN_BANK)
     ]
     copies = [saved_again(data, options.quality, options.scale) for data in files]
-    read = {hashlib.sha256(data).hexdigest(): data for data in files + copies}.__getitem__
     photos = [measure(data, str(n)) for n, data in enumerate(copies)]
     references = [
         measure(data, f"r{n}", reference=True) for n, data in enumerate(files[:KNOWN_BANK])
@@ -56,7 +54,7 @@ def run_model(options: argparse.Namespace, seed: int) -> Counter:
             twins = KNOWN_BANK + rng.choice(UNKNOWN_BANK, strangers, replace=False)
             pool = [photos[n] for n in (*order[shots : shots + own], *twins)]
             known = [("known", references[n]) for n in order[:shots]]
-            findings, _ = triage_photos(pool, known, read=read)
+            findings, _ = triage_photos(pool, known)
             groups = [{f.group for f in part} - {""} for part in (findings[:own], findings[own:])]
             counts[strangers, "draws"] += 1
             if any(f.camera for f in findings[own:]):

@@ -67,6 +67,7 @@ class Evidence:
     near_duplicates: tuple[NearDuplicate, ...] = ()
     score: float = 0.0
     predicted: float = 0.0  # the score of a true photo of this brightness and texture
+    least_predicted: float = 0.0  # the same if the measure of the camera was too high; 0 with none
     strength: float = 0.0  # as observed in this pair
     is_measured: bool = False  # `predicted` rests on the camera's own photos
     leftover: float = 0.0  # what removed tiles may have left of their own score
@@ -182,7 +183,9 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
     strength = float(observed.sum() / unit.sum())
     misfit = observed - unit * strength
     widening = max(float(np.square(misfit).sum() / variance.sum()), 1)
-    due = unit * pair_strength(first_strength, second_strength)
+    upper = pair_strength(first_strength, second_strength)
+    lower = max(0, *(one.value - one.deviation for one in (first_strength, second_strength)))
+    due = unit * upper
     blocks = Blocks(observed, due, variance * widening)
     score, predicted = blocks.total()
     spread = np.square(part_sums(misfit, SPREAD_PARTS)).sum() / blocks.variance.sum()
@@ -191,6 +194,7 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
         found,
         score=score,
         predicted=predicted,
+        least_predicted=predicted * min(lower / upper, 1),
         strength=strength,
         is_measured=len(first.counted) + len(second.counted) > 2,
         leftover=TILE_LEFTOVER

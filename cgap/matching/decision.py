@@ -94,7 +94,7 @@ def decide(evidence: Evidence, threshold: float) -> Decision:
         return Decision("inconclusive", Reason.SAME_PICTURE)
     if evidence.shares_content or _rests_on_content(evidence):
         return Decision("inconclusive", Reason.SHARED_CONTENT)
-    has_power = evidence.is_measured and fitted.USUAL_SHARE * evidence.predicted >= threshold
+    has_power = fitted.USUAL_SHARE * evidence.least_predicted >= threshold
     return Decision("no_match", Reason.ABSENT if has_power else Reason.LOW_POWER)
 
 

@@ -68,7 +68,9 @@ def likeness(first: Sums, second: Sums, layout: float) -> Likeness:
     quiet = common & (signal >= np.quantile(signal[common], 1 - QUIET_SHARE))
     noise = block_products(first.values, second.values)[quiet].sum() / energy[quiet].sum()
     # Strong grain alone can make two pictures' noise alike, but not their layouts.
-    noise *= layout > SIMILAR_LAYOUT
+    # A concealed residual has neither a layout nor a sketch.
+    has_layouts = first.sketch_squares.any() and second.sketch_squares.any()
+    noise *= layout > SIMILAR_LAYOUT or not has_layouts
     is_same = noise > SAME_NOISE or layout > SAME_LAYOUT
     is_same = is_same or (noise > TRACE_OF_NOISE and _same_detail(first, second, common))
     return Likeness(bool(is_same), bool(noise > COPY_NOISE))

@@ -9,10 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.matching import fitted
+from cgap.residuals.grid import HIGH_BAND_STEP
 from cgap.residuals.residual import Residual
 
 # Of a block. It only keeps strengths in the same units at any power.
 USUAL_ENERGY = 0.05
+SHRUNK = 0.9
+# JPEG steps of about libjpeg's quality 92 and 95.
+HARMLESS_STEP, HARMLESS_STEP_IF_SHRUNK = 3.5, 2.0
+# A second body's score must stay clear of a true one even if nothing was lost after all.
+LEAST_RETENTION = 0.45
 
 
 class Strength(NamedTuple):
@@ -41,6 +47,14 @@ def predicted_signal(residual: Residual) -> np.ndarray:
     return signal_from(
         residual.energy(), residual.detail(), fitted.ENERGY_POWER, fitted.DETAIL_LOSS
     )
+
+
+def retention(residual: Residual, scale: float) -> float:
+    """What compression leaves of the signal. A shrunk copy has least noise to carry it through."""
+    if scale > SHRUNK and max(residual.frame.step) >= HIGH_BAND_STEP:
+        return 1.0
+    harmless = HARMLESS_STEP if scale > SHRUNK else HARMLESS_STEP_IF_SHRUNK
+    return min(max((harmless / residual.jpeg_step) ** 0.5, LEAST_RETENTION), 1.0)
 
 
 def signal_from(energy: np.ndarray, detail: np.ndarray, power: float, loss: float) -> np.ndarray:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from cgap.compiled import kernel
-from cgap.matching.predictor import predicted_signal
+from cgap.matching.predictor import predicted_signal, retention
 from cgap.matching.transform import Transform
 from cgap.residuals.content import SKETCH_STEP
 from cgap.residuals.grid import BLOCK, Frame, block_means
@@ -33,7 +33,8 @@ class Sums(NamedTuple):
         # Print has more bright than dark detail, whatever it says, so each block's mean goes.
         means = block_means(sketch, BLOCK // SKETCH_STEP)
         sketch -= cv2.resize(means, sketch.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        signal = warp.map(predicted_signal(residual), BLOCK) * np.float32(warp.bandwidth)
+        kept = warp.bandwidth * retention(residual, max(transform.scale))
+        signal = warp.map(predicted_signal(residual), BLOCK) * np.float32(kept)
         return cls(
             values,
             sketch,

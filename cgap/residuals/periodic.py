@@ -47,7 +47,7 @@ def without_tile(luma: np.ndarray, tile: Tile) -> np.ndarray:
 
 
 def on_jpeg_grid(tile: Tile, frame: Frame) -> Tile | None:
-    """The larger tile with which JPEG's distortion of it repeats, if the frame has room for that."""
+    """The larger tile with which JPEG distorts it alike, if the frame has room for that."""
     whole = _with_distortion(tile, frame)
     return whole if prod(frame) / prod(whole) >= FEWEST_WHOLE_REPEATS else None
 

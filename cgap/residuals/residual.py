@@ -11,6 +11,7 @@ import numpy as np
 from cgap.defaults import FILTER_VERSION
 from cgap.errors import CgapError, NotAssessable
 from cgap.reading.window import SIDES
+from cgap.residuals.compression import jpeg_step
 from cgap.residuals.content import SKETCH_STEP, check_noise, describe_content
 from cgap.residuals.filter import Filtered, local_spectral_filter
 from cgap.residuals.grid import BLOCK, MOST_TILES, TILE, Frame, block_means, turned
@@ -28,7 +29,7 @@ from cgap.residuals.spectrum import Whitened, whiten
 FINE_BITS, COARSE_BITS = 4, 2
 # Phones turn an upright photo clockwise from how their sensor lies.
 UPRIGHT_TURN = 3
-HEADER = struct.Struct("<HIIBBe")
+HEADER = struct.Struct("<HIIBBee")
 ARRAYS = ("packed", "scales", "sketch_bits", "layout_bits", "focus_bits")
 
 
@@ -40,6 +41,7 @@ class Residual:
     turn: int
     bits: int
     tiled: float  # the power of a removed tile that lay off the JPEG grid, relative to the rest
+    jpeg_step: float
     packed: np.ndarray
     scales: np.ndarray  # for each block, as a code
     sketch_bits: np.ndarray
@@ -91,6 +93,7 @@ class Residual:
             turn,
             bits,
             tiled,
+            jpeg_step(luma),
             *Quantised.of(whitened.values, bits),
             np.packbits([sketch > 0, sketch < 0]),
             np.packbits(layout),
@@ -131,12 +134,13 @@ class Residual:
         return np.unpackbits(bits, count=self.scales.size).view(np.int8).reshape(self.scales.shape)
 
     def to_bytes(self) -> bytes:
-        header = HEADER.pack(self.version, *self.frame, self.turn, self.bits, self.tiled)
+        facts = self.turn, self.bits, self.tiled, self.jpeg_step
+        header = HEADER.pack(self.version, *self.frame, *facts)
         return b"".join([header, *(getattr(self, name).tobytes() for name in ARRAYS)])
 
     @classmethod
     def from_bytes(cls, data: bytes | memoryview) -> Self:
-        version, width, height, turn, bits, tiled = HEADER.unpack_from(data)
+        version, width, height, turn, bits, tiled, step = HEADER.unpack_from(data)
         if version != FILTER_VERSION:
             raise CgapError("this residual comes from another version of the filter")
         rows, columns = (frame := Frame(width, height)).shape
@@ -145,7 +149,7 @@ class Residual:
         shapes = (rows, columns * bits // 8), blocks, (sketch,), (layout,), (layout,)
         offsets = accumulate(map(prod, shapes), initial=HEADER.size)
         arrays = (np.ndarray(s, np.uint8, data, at) for s, at in zip(shapes, offsets, strict=False))
-        return cls(frame, turn, bits, tiled, *arrays)
+        return cls(frame, turn, bits, tiled, step, *arrays)
 
 
 def frame_of(luma: np.ndarray) -> tuple[Frame, int]:
