@@ -37,13 +37,23 @@ class Finding:
     sha1: str = ""
     reason_code: str = ""
     pce_references: float | None = None
+    threshold: float | None = None  # for `pce`, raised for every transform that was tried
+    mirrored: bool | None = None
+    angle: float | None = None
+    not_searched: str = ""
+    same_picture_as: str = ""
+    exif_model: str = ""
+    exif_time: str = ""
+    support_map: str = ""  # like `support`, but finer
     candidates: tuple[Candidate, ...] = ()
 
     def row(self) -> dict[str, object]:
         return {column: getattr(self, column) for column in COLUMNS}
 
     def as_json(self) -> dict[str, object]:
-        return self.row() | {"candidates": [candidate._asdict() for candidate in self.candidates]}
+        candidates = [candidate._asdict() for candidate in self.candidates]
+        return self.row() | {"support_map": self.support_map, "candidates": candidates}
 
 
-COLUMNS = tuple(field.name for field in fields(Finding) if field.name != "candidates")
+DETAILS = ("support_map", "candidates")
+COLUMNS = tuple(field.name for field in fields(Finding) if field.name not in DETAILS)

@@ -7,6 +7,7 @@ import numpy as np
 
 from cgap.matching.decision import Decision, Reason
 from cgap.matching.support import assess_support
+from cgap.matching.thresholds import raised
 from cgap.matching.transform import Transform, swapped
 from cgap.residuals.photo import Photo
 from cgap.verdicts.examination import Examination, Search
@@ -59,6 +60,10 @@ def _finding(examination: Examination, extra: np.ndarray | float, candidates: in
         group=ruling.home.group if ruling.home else "",
         reason=explain(ruling, support),
         reason_code=ruling.decision.reason.value,
+        support_map=support,
+        same_picture_as=_same_picture(photo, ruling),
+        exif_model=photo.exif_model,
+        exif_time=getattr(photo, "exif_time", ""),
         width=photo.width,
         height=photo.height,
     )
@@ -68,12 +73,14 @@ def _finding(examination: Examination, extra: np.ndarray | float, candidates: in
     ranked = tuple(_candidate(photo, *pair) for pair in zip(ranking, signals, strict=True))
     alone = round(examination.against_references(signals[0]), 1) if signals[0] else 0.0
     closest, pce, rotation = ranked[0]
+    tries = signals[0].evidence.tries if signals[0] else 1
     finding = replace(
         finding,
         closest=closest,
         pce=pce,
         rotation=rotation,
         pce_references=alone,
+        threshold=round(raised(examination.gallery.thresholds.match, tries) ** 2, 1),
         candidates=ranked,
     )
     if not (ruling.camera and signal):
@@ -88,6 +95,11 @@ def _finding(examination: Examination, extra: np.ndarray | float, candidates: in
         support=support,
         disagreement=_disagreement(examination, ruling.camera),
     )
+
+
+def _same_picture(photo: Photo, ruling: Ruling) -> str:
+    pairs = ruling.signal.evidence.near_duplicates if ruling.signal else ()
+    return next((pair.second.path for pair in pairs if pair.second.path != photo.path), "")
 
 
 def _explained(examination: Examination) -> Ruling:

@@ -18,7 +18,7 @@ from cgap_jobs.case.folder import Case
 RESULTS_CSV = "results.csv"
 RESULTS_PARQUET = "results.parquet"
 MEMBERS_CSV = "fingerprints.csv"
-NUMBERS = {float | None: pa.float64(), int | None: pa.int32()}
+NUMBERS = {float | None: pa.float64(), int | None: pa.int32(), bool | None: pa.bool_()}
 TYPES = get_type_hints(Finding)
 SCHEMA = pa.schema([(column, NUMBERS.get(TYPES[column], pa.string())) for column in COLUMNS])
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
