@@ -14,12 +14,13 @@ from PIL import Image, JpegImagePlugin
 from torch import Tensor
 
 from cgap.reading.decoding import SIGNATURE_BYTES, check_readable, read_luma
+from cgap.reading.exif import read_exif
 from cgap.reading.formats import JPEG
 from cgap.reading.jpeg import keep_rows
 from cgap.reading.jpeg_decoding import _halved_planes, _planes
 from cgap.reading.jpeg_repair import without_metadata, zeroed_sector
 from cgap.reading.picture import Picture
-from cgap.reading.pillow import open_image, read_exif_model
+from cgap.reading.pillow import open_image
 from cgap.reading.window import SAMPLE_SIDE, Window, sample_box
 
 # Luma pixels per chroma sample, (across, down), in the order of Pillow's `subsampling`.
@@ -36,6 +37,7 @@ DecodeLuma = Callable[[Sequence[bytes]], list[Tensor]]
 class PlainJpeg(NamedTuple):
     data: bytes  # without its metadata
     sample: Window
+    exif_time: str
 
 
 def nvjpeg(streams: Sequence[bytes], *, device: str) -> list[Tensor]:
@@ -67,7 +69,8 @@ class Decoder:
                 return None
             # nvJPEG is silent about a damaged scan. libjpeg's smallest decode reads all of it.
             simplejpeg.decode_jpeg(jpeg.data, "GRAY", min_height=1, min_width=1, strict=True)
-            return PlainJpeg(jpeg.data, _sample(jpeg.data, *image.size, read_exif_model(jpeg.exif)))
+            model, time = read_exif(jpeg.exif)
+            return PlainJpeg(jpeg.data, _sample(jpeg.data, *image.size, model), time)
         except Exception:  # the CPU's reader gives the reason
             return None
 
@@ -80,7 +83,7 @@ class Decoder:
         except RuntimeError:
             # One refused file must not change how its neighbours are decoded.
             return [self.pictures([jpeg])[0] for jpeg in jpegs] if len(jpegs) > 1 else [None]
-        return [_picture(luma, jpeg.sample) for luma, jpeg in zip(planes, jpegs, strict=True)]
+        return [_picture(luma, jpeg) for luma, jpeg in zip(planes, jpegs, strict=True)]
 
     def _takes(self, image: Image.Image) -> bool:
         assert isinstance(image, JpegImagePlugin.JpegImageFile)
@@ -119,7 +122,8 @@ def _sample(data: bytes, width: int, height: int, exif_model: str) -> Window:
     return Window(planes, box, width, height, exif_model)
 
 
-def _picture(decoded: Tensor, sample: Window) -> Picture:
+def _picture(decoded: Tensor, jpeg: PlainJpeg) -> Picture:
+    sample = jpeg.sample
     luma, (left, top, right, bottom) = decoded[0].contiguous().cpu().numpy(), sample.box
     sample.planes[0] = luma[top:bottom, left:right]
-    return Picture(luma, sample, sample.exif_model)
+    return Picture(luma, sample, sample.exif_model, exif_time=jpeg.exif_time)

@@ -8,11 +8,12 @@ import numpy as np
 from PIL import Image
 
 from cgap.errors import CgapError, Unreadable
+from cgap.reading.exif import read_exif_model
 from cgap.reading.formats import HEIF, JPEG, SIGNATURE_BYTES, check_readable, too_many_pixels
 from cgap.reading.heic import read_heic
 from cgap.reading.jpeg_decoding import read_jpeg, read_jpeg_window
 from cgap.reading.picture import Picture
-from cgap.reading.pillow import open_as_stored, open_image, planes_in, read_any, read_exif_model
+from cgap.reading.pillow import open_as_stored, open_image, planes_in, read_any
 from cgap.reading.window import SIDES, Window, centre_box
 
 __all__ = [
@@ -60,8 +61,8 @@ def read_window(
         with _decoding(data) as formats:
             if formats == JPEG:
                 return read_jpeg_window(data, mode, largest, align)
-            image, exif_model = open_as_stored(data, formats)
-            return _window_of(image, exif_model, mode, largest, align)
+            image, exif = open_as_stored(data, formats)
+            return _window_of(image, exif.model, mode, largest, align)
     except Unreadable:
         picture = read_picture(data)
         return _window_of(Image.fromarray(picture.luma), picture.exif_model, mode, largest, align)

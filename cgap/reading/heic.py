@@ -8,10 +8,10 @@ import numpy as np
 from av.video.reformatter import ColorRange
 
 from cgap.errors import Unreadable
+from cgap.reading.exif import read_exif
 from cgap.reading.formats import MAX_PIXELS, check_pixels
 from cgap.reading.heif_boxes import Container, Fields, Properties, visible_box
 from cgap.reading.picture import Picture
-from cgap.reading.pillow import read_exif_model
 from cgap.reading.window import Box, Window, sample_box
 
 FLAT = 128
@@ -84,8 +84,9 @@ def read_heic(data: bytes) -> Picture | None:
         raise Unreadable("damaged or cut short: no part of the picture decodes")
     planes[0] = luma[box.top : box.bottom, box.left : box.right]
     note = f"the file is damaged or cut short: {lost} of {len(tiles)} tiles are missing"
-    model = read_exif_model(container.exif())
-    return Picture(luma, Window(planes, box, width, height, model), model, note if lost else "")
+    model, time = read_exif(container.exif())
+    sample = Window(planes, box, width, height, model)
+    return Picture(luma, sample, model, note if lost else "", time)
 
 
 def _grid(content: bytes) -> tuple[int, int, int]:

@@ -6,11 +6,12 @@ import numpy as np
 import simplejpeg
 from PIL import ImageFile, JpegImagePlugin
 
+from cgap.reading.exif import read_exif, read_exif_model
 from cgap.reading.formats import JPEG
 from cgap.reading.jpeg import keep_rows
 from cgap.reading.jpeg_repair import may_code_as_zeros, sound_part, without_metadata, zeroed_sector
 from cgap.reading.picture import Picture
-from cgap.reading.pillow import luma_of, open_image, planes_in, read_exif_model
+from cgap.reading.pillow import luma_of, open_image, planes_in
 from cgap.reading.window import SAMPLE_SIDE, Box, Window, centre_box, sample_box
 
 # Some cameras pad their scans with a few bytes, which libjpeg also calls corrupt.
@@ -41,12 +42,12 @@ def read_jpeg(data: bytes) -> Picture:
     if note or box.top - first_row > SAMPLE_SIDE:
         box = box._replace(top=0, bottom=box.bottom - box.top)
         rows, first_row = keep_rows(data, box.top, box.bottom)
-    model = read_exif_model(jpeg.exif)
+    model, time = read_exif(jpeg.exif)
     planes = _halved_planes(rows, first_row, box)
     if planes is None:
         planes = _planes(rows, first_row, box, "YCbCr")
     planes[0] = luma[box.top : box.bottom, box.left : box.right]
-    return Picture(luma, Window(planes, box, width, height, model), model, note)
+    return Picture(luma, Window(planes, box, width, height, model), model, note, time)
 
 
 def read_jpeg_window(data: bytes, mode: str, largest: int, align: int) -> Window:

@@ -15,3 +15,4 @@ class Picture:
     sample: Window  # YCbCr, with its corner on the 16 px grid
     exif_model: str = ""
     note: str = ""  # what is wrong with a damaged file
+    exif_time: str = ""  # when it was taken, as "YYYY-MM-DD HH:MM:SS"

@@ -7,6 +7,7 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageFile
 
+from cgap.reading.exif import Exif, read_exif
 from cgap.reading.formats import MAX_PIXELS, check_pixels
 from cgap.reading.heif_boxes import Container, turned_back
 from cgap.reading.picture import Picture
@@ -36,10 +37,10 @@ def open_image(data: bytes, formats: tuple[str, ...]) -> ImageFile.ImageFile:
     return image
 
 
-def open_as_stored(data: bytes, formats: tuple[str, ...]) -> tuple[Image.Image, str]:
-    """The image, with any turn that loading applies undone, and its EXIF model."""
+def open_as_stored(data: bytes, formats: tuple[str, ...]) -> tuple[Image.Image, Exif]:
+    """The image, with any turn that loading applies undone, and its EXIF data."""
     image: Image.Image = open_image(data, formats)
-    exif_model = read_exif_model(image)
+    exif = read_exif(image)
     if image.format == "HEIF":
         container = Container(data)
         pixels = turned_back(np.asarray(image), container.properties[container.primary])
@@ -48,14 +49,17 @@ def open_as_stored(data: bytes, formats: tuple[str, ...]) -> tuple[Image.Image, 
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         if orientation in UNDO_ORIENTATION:
             image = image.transpose(UNDO_ORIENTATION[orientation])
-    return image, exif_model
+    return image, exif
 
 
 def read_any(data: bytes, formats: tuple[str, ...]) -> Picture:
-    image, exif_model = open_as_stored(data, formats)
+    return picture_of(*open_as_stored(data, formats))
+
+
+def picture_of(image: Image.Image, exif: Exif, note: str = "") -> Picture:
     box = sample_box(*image.size)
-    sample = Window(planes_in(image, box, "YCbCr"), box, *image.size, exif_model)
-    return Picture(luma_of(image), sample, exif_model)
+    sample = Window(planes_in(image, box, "YCbCr"), box, *image.size, exif.model)
+    return Picture(luma_of(image), sample, exif.model, note, exif.time)
 
 
 def luma_of(image: Image.Image) -> np.ndarray:
@@ -67,20 +71,6 @@ def planes_in(image: Image.Image, box: Box, mode: str) -> np.ndarray:
     if image.mode != mode:
         image = _eight_bit_rgb(image).convert(mode)
     return np.stack([np.asarray(band) for band in image.split()])
-
-
-def read_exif_model(source: Image.Image | bytes) -> str:
-    """The camera model that an image, or a block of EXIF data, names."""
-    try:
-        if isinstance(source, bytes):
-            exif = Image.Exif()
-            exif.load(source)
-        else:
-            exif = source.getexif()
-        model = exif.get(ExifTags.Base.Model, "")
-    except Exception:  # damaged metadata says nothing about the pixels
-        return ""
-    return "".join(filter(str.isprintable, str(model))).strip()[:64]
 
 
 def _eight_bit_rgb(image: Image.Image) -> Image.Image:

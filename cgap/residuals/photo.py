@@ -30,6 +30,7 @@ class Photo:
     reason: str = ""
     exif_model: str = ""
     note: str = ""  # what is wrong with a damaged file
+    exif_time: str = ""  # when it was taken, as "YYYY-MM-DD HH:MM:SS"
 
 
 def failed(path: str, sha256: str, error: Unreadable | NotAssessable, note: str = "") -> Photo:
@@ -56,7 +57,7 @@ def measured(
     except NotAssessable as error:
         return failed(path, sha256, error, picture.note)
     (height, width), traces = picture.luma.shape, processing_traces(picture.sample)
-    notes = {"exif_model": picture.exif_model, "note": picture.note}
+    notes = {"exif_model": picture.exif_model, "exif_time": picture.exif_time, "note": picture.note}
     return Photo(path, sha256, width, height, residual, traces, **notes)
 
 

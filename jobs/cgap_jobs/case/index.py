@@ -48,6 +48,7 @@ class Record(NamedTuple):
     checksum: int
     note: str = ""
     filter_version: int = 1  # shards before case format 3 name none
+    exif_time: str = ""
 
     @property
     def is_current(self) -> bool:
@@ -73,9 +74,8 @@ def write_shard(case: Case, measured: Iterable[tuple[FileInfo, Photo]]) -> list[
             source = file.path, file.size, file.version if photo.sha256 else "", photo.sha256
             facts = photo.width, photo.height, photo.failure, photo.reason, photo.exif_model
             place = shard, offset, len(residual), len(blob), crc32(blob)
-            records.append(
-                Record._make((*source, *facts, *place, photo.note, defaults.FILTER_VERSION))
-            )
+            later = photo.note, defaults.FILTER_VERSION, photo.exif_time
+            records.append(Record._make((*source, *facts, *place, *later)))
             offset += len(blob)
     _write_listing(case, shard, records)
     return records
@@ -195,4 +195,5 @@ def _photo(record: Record, blob: bytes) -> Photo:
         record.reason,
         record.exif_model,
         note=record.note,
+        exif_time=record.exif_time,
     )
