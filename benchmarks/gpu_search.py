@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from cgap.gpu import dense_search, faiss_search
-from cgap.index.search import gpu_count
+from cgap.gpu.availability import gpu_count
 from cgap.residuals.grid import MOST_TILES, TILE
 
 

@@ -32,6 +32,11 @@ def agreements(left: np.ndarray, right: np.ndarray, *, device: str = "cuda") -> 
         return _product(left, right, device)
 
 
+def require_working_gpu() -> None:
+    with _LOCK, reporting("PyTorch"):
+        _check("cuda")
+
+
 @cache
 def _check(device: str) -> None:
     check_against_cpu("PyTorch", partial(_product, device=device))

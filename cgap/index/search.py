@@ -5,39 +5,36 @@ caller re-scores the shortlist exactly. FAISS does the scan, on the GPU where th
 blocks go to the GPU's tensor cores. All three give the same integers.
 """
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 
-import faiss
 import numpy as np
 
 from cgap.gpu import faiss_search
+from cgap.gpu.availability import on_gpu_or_cpu
 
 # Residuals and queries in a block. On a GPU, either side then holds at most 128 MiB.
 CPU_BLOCK = (128, 128)
 GPU_BLOCK = (512, 512)
 # With fewer vectors on one side, copying the other to the GPU costs about as much as FAISS's scan.
 DENSE_FROM = 128
-NVIDIA_DRIVER = Path("/dev/nvidiactl")
-
-
-def gpu_count() -> int:
-    """The GPUs that this process may use. Raises `CgapError` if FAISS fails on the first."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
-        return 0
-    # With a broken driver, even counting aborts the process.
-    if NVIDIA_DRIVER.exists() or faiss.get_num_gpus():
-        faiss_search.require_working_gpu()
-    return faiss.get_num_gpus()
 
 
 def rough_scores(residuals: Sequence[np.ndarray], queries: Sequence[np.ndarray]) -> np.ndarray:
     """(residuals, queries): agreement in standard deviations, of packed signs of one length."""
+    on_gpu = partial(_in_blocks, _on_gpu, *GPU_BLOCK)
+    on_cpu = partial(_in_blocks, faiss_search.on_cpu, *CPU_BLOCK)
+    return on_gpu_or_cpu(on_gpu, on_cpu, residuals, queries)
+
+
+def _in_blocks(
+    agreements: faiss_search.Agreements,
+    rows: int,
+    columns: int,
+    residuals: Sequence[np.ndarray],
+    queries: Sequence[np.ndarray],
+) -> np.ndarray:
     scores = np.empty((len(residuals), len(queries)), np.float32)
-    agreements, (rows, columns) = (
-        (_on_gpu, GPU_BLOCK) if gpu_count() else (faiss_search.on_cpu, CPU_BLOCK)
-    )
     for top in range(0, len(residuals), rows):
         stored = np.stack(residuals[top : top + rows])
         for left in range(0, len(queries), columns):

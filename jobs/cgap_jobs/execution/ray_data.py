@@ -10,6 +10,8 @@ from typing import Any
 import ray
 import ray.data
 
+from cgap_jobs.execution.interface import SEARCHES_PER_GPU, Item, Result, Runner
+from cgap_jobs.execution.ray_gpus import GpuWatch, Outcome, with_gpu_fault
 from cgap_jobs.execution.ray_tasks import (
     RETRIES,
     explained_failures,
@@ -18,13 +20,13 @@ from cgap_jobs.execution.ray_tasks import (
     run_task,
     unwrap,
 )
-from cgap_jobs.execution.runner import SEARCHES_PER_GPU, Item, Result, Runner
 
 
 class OnRay:
     name = "on Ray"
 
-    def __init__(self, gpu_share: float = 0) -> None:
+    def __init__(self, gpu_share: float = 0, gpus: GpuWatch | None = None) -> None:
+        self._gpus = gpus or GpuWatch()
         self._needs: dict[str, Any] = {"num_cpus": 1, "num_gpus": gpu_share}
         self.workers = max(int(ray.cluster_resources().get("CPU", 1)), 1)
         context = ray.data.DataContext.get_current()
@@ -37,22 +39,34 @@ class OnRay:
 
     def map(self, step: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         with explained_failures():
-            if len(items) == 1:
-                yield unwrap(ray.get(run_task.options(**self._needs).remote(step, items[0])))
-            elif items:
-                # Items and results are this run's own objects, passed between its own workers.
-                rows = [{"item": pickle.dumps(item)} for item in items]
-                dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-                done = dataset.map(partial(_run, step=step), max_retries=RETRIES, **self._needs)
-                for row in done.iter_rows():
-                    yield unwrap(pickle.loads(row["result"]))
+            for outcome in self._outcomes(partial(with_gpu_fault, step), items):
+                yield self._gpus.result_of(outcome)
 
     def on_other_nodes(self, step: Callable[[], object]) -> None:
         with explained_failures():
             run_on_other_nodes(step)
 
     def on_gpus(self, steps_per_gpu: int = SEARCHES_PER_GPU) -> Runner:
-        return OnRay(1 / steps_per_gpu) if ray.cluster_resources().get("GPU") else self
+        share = 1 / steps_per_gpu
+        with explained_failures():
+            return OnRay(share, self._gpus) if self._gpus.any_works(share) else self
+
+    def _outcomes(
+        self, step: Callable[[Item], Outcome], items: Sequence[Item]
+    ) -> Iterator[Outcome]:
+        if len(items) == 1:
+            yield unwrap(ray.get(run_task.options(**self._needs).remote(step, items[0])))
+        elif items:
+            # Items and results are this run's own objects, passed between its own workers.
+            rows = [{"item": pickle.dumps(item)} for item in items]
+            done = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
+                partial(_run, step=step),
+                max_retries=RETRIES,
+                max_calls=0,  # Ray would otherwise start a process for each task that has a GPU
+                **self._needs,
+            )
+            for row in done.iter_rows():
+                yield unwrap(pickle.loads(row["result"]))
 
 
 def _run(row: dict[str, bytes], step: Callable[[Any], Any]) -> dict[str, bytes]:

@@ -19,6 +19,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from cgap.errors import CgapError
 
+Node = dict[str, Any]
+
 # After a lost worker or node. Ray Data's default, no limit, would hang on a step that always dies.
 RETRIES = 10
 CLUSTER_FAILURES = (
@@ -62,20 +64,29 @@ def warm_workers() -> None:
         run_task.remote(_warm)
 
 
+def live_nodes(resource: str) -> list[Node]:
+    return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get(resource)]
+
+
 def run_on_other_nodes(step: Callable[[], object]) -> None:
-    here, checks = ray.get_runtime_context().get_node_id(), {}
-    for node in ray.nodes():
-        if node["Alive"] and node["Resources"].get("CPU") and node["NodeID"] != here:
-            there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-            check = run_task.options(num_cpus=0, scheduling_strategy=there).remote(step)
-            checks[check] = node["NodeManagerAddress"]
-    for check, address in checks.items():
+    here = ray.get_runtime_context().get_node_id()
+    run_on_each([node for node in live_nodes("CPU") if node["NodeID"] != here], step)
+
+
+def run_on_each(nodes: list[Node], step: Callable[[], Any], **needs: Any) -> list[tuple[Node, Any]]:
+    """The step's `CgapError` names its node."""
+    tasks, results = [], []
+    for node in nodes:
+        there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+        tasks.append(run_task.options(num_cpus=0, scheduling_strategy=there, **needs).remote(step))
+    for node, task in zip(nodes, tasks, strict=True):
         try:
-            unwrap(ray.get(check))
+            results.append((node, unwrap(ray.get(task))))
         except (NodeDiedError, TaskUnschedulableError):
             continue  # it has left, and will get no work
         except CgapError as error:
-            raise CgapError(f"on the node {address}: {error}") from error
+            raise CgapError(f"on the node {node['NodeManagerAddress']}: {error}") from error
+    return results
 
 
 def _warm() -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from cgap.index.search import gpu_count
+from cgap.gpu.availability import on_gpu_or_cpu
 from cgap_jobs.case.folder import Case
 from cgap_jobs.case.index import Record, write_shard
 from cgap_jobs.execution.isolation import stop_decoders
@@ -49,7 +49,8 @@ def extract(
 
 def _extract_shard(case: Case, is_large: bool, files: Sequence[FileInfo]) -> list[Record]:
     check_case(case)
-    photos = measure_files_on_gpu(files) if is_large and gpu_count() else measure_files(files)
+    on_either = partial(on_gpu_or_cpu, measure_files_on_gpu, measure_files)
+    photos = on_either(files) if is_large else measure_files(files)
     return write_shard(
         case,
         (

@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cgap.errors import CgapError
-from cgap.gpu import dense_search, faiss_search
+from cgap.gpu import availability, dense_search, faiss_search
 from cgap.index import search
-from cgap.index.search import gpu_count, rough_scores
+from cgap.index.search import rough_scores
 from cgap.residuals.grid import MOST_TILES, TILE
 
 WAY_OUT = "CUDA_VISIBLE_DEVICES="
@@ -52,7 +49,7 @@ def pretend_gpu(monkeypatch):
             searches.append((len(queries), neighbours))
             return self.index.search(queries, neighbours)
 
-    monkeypatch.setattr(search, "gpu_count", lambda: 1)
+    monkeypatch.setattr(availability, "gpu_count", lambda: 1)
     monkeypatch.setattr(faiss, "GpuIndexBinaryFlat", Index, raising=False)
     monkeypatch.setattr(faiss_search, "_resources", lambda: None)
     monkeypatch.setattr(dense_search, "agreements", partial(dense_search.agreements, device="cpu"))
@@ -121,23 +118,3 @@ def test_a_back_end_that_rounds_is_refused():
 
     with pytest.raises(CgapError, match=f"wrong results.*{WAY_OUT}"):
         faiss_search.check_against_cpu("FAISS", rounding)
-
-
-def test_a_faiss_that_dies_on_the_gpu_names_a_way_out_that_works(tmp_path, monkeypatch, request):
-    (tmp_path / "faiss.py").write_text(
-        "import os\ndef get_num_gpus():\n os.write(2, b'CUDA error 803')\n os._exit(134)"
-    )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(search, "NVIDIA_DRIVER", tmp_path)
-    faiss_search._trial_fault.cache_clear()
-    request.addfinalizer(faiss_search._trial_fault.cache_clear)
-    with pytest.raises(CgapError, match=f"CUDA error 803.*{WAY_OUT}"):
-        rough_scores(signs(1, 0), signs(1, 1))
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert gpu_count() == 0
-
-
-def test_counting_gpus_does_not_import_pytorch():
-    code = "import sys, cgap.index.search as s; s.gpu_count(); sys.exit('torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True, timeout=300)

@@ -7,12 +7,15 @@ from functools import partial
 import pytest
 
 from cgap.errors import CgapError
+from cgap.gpu import availability
 from cgap_jobs.case.folder import Case
 from cgap_jobs.execution.ray_session import ray_session
 from cgap_jobs.execution.runner import RAY_FROM_PHOTOS, InProcess, job_size, open_runner
 from cgap_jobs.execution.visibility import check_nodes
 from cgap_jobs.triaging.extraction import extract
 from cgap_jobs.triaging.pool import list_files
+
+without_gpu = pytest.mark.skipif(availability.NVIDIA_DRIVER.exists(), reason="there is a GPU")
 
 
 @pytest.fixture(scope="module")
@@ -53,15 +56,59 @@ def test_the_work_of_a_killed_worker_is_done_again(on_ray, tmp_path, count):
     assert death.exists()
 
 
-@pytest.mark.parametrize("count", [1, 3])
-def test_only_steps_that_ask_get_a_gpu(on_ray, count):
-    def gpus(_):
+@pytest.fixture
+def gpu_share():
+    """Workers cannot import this module, so their steps must be local functions."""
+
+    def step(_):
         import ray
 
         return ray.get_runtime_context().get_assigned_resources().get("GPU", 0)
 
-    assert list(on_ray.on_gpus(4).map(gpus, range(count))) == [0.25] * count
-    assert list(on_ray.map(gpus, range(count))) == [0] * count
+    return step
+
+
+@pytest.fixture
+def fresh_runner(on_ray, monkeypatch):
+    """Nothing has been said yet about any GPU."""
+    monkeypatch.setattr(availability, "_fault", "")
+    return type(on_ray)()
+
+
+@pytest.fixture
+def on_gpus(fresh_runner, monkeypatch):
+    """The declared GPU passes its trial, as on a node that works or that joins later."""
+    from cgap_jobs.execution import ray_gpus
+
+    passed = ray_gpus.Outcome(None, "", "")
+    monkeypatch.setattr(ray_gpus, "_trial", lambda: passed)
+    return fresh_runner.on_gpus(4)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_only_steps_that_ask_get_a_gpu(on_ray, on_gpus, gpu_share, count):
+    assert list(on_gpus.map(gpu_share, range(count))) == [0.25] * count
+    assert list(on_ray.map(gpu_share, range(count))) == [0] * count
+
+
+def test_workers_with_a_gpu_outlive_their_batches(on_gpus):
+    batches = 4 * on_gpus.workers + 4
+    assert len(set(on_gpus.map(lambda _: os.getpid(), range(batches)))) <= batches // 2
+
+
+@without_gpu
+def test_a_useless_gpu_is_named_once_and_holds_no_step_back(fresh_runner, gpu_share, caplog):
+    for _ in range(2):
+        assert list(fresh_runner.on_gpus().map(gpu_share, [0])) == [0]
+    assert caplog.text.count("on the node 127.0.0.1: FAISS finds no GPU") == 1
+
+
+@without_gpu
+def test_a_node_that_joins_with_a_useless_gpu_is_named_once(on_gpus, caplog, monkeypatch):
+    monkeypatch.setattr("ray.util.get_node_ip_address", lambda: "the head")
+    assert list(on_gpus.map(abs, [-1, -2, -3])) == [1, 2, 3]
+    assert caplog.text.count("on the node 127.0.0.1: FAISS finds no GPU") == 1
+    assert not availability.gpu_fault()
 
 
 @pytest.fixture
