@@ -22,12 +22,19 @@ def check_readable(head: bytes, size: int) -> tuple[str, ...]:
     """The formats that a file with these first bytes may have, or why it cannot be read."""
     if size == 0:
         raise Unreadable("the file is empty")
+    if not (formats := formats_of(head)):
+        raise Unreadable("not a JPEG, HEIC, PNG, TIFF, WebP, AVIF or BMP picture")
+    if size > MAX_BYTES:
+        raise Unreadable(f"too large: {size:,} bytes, and the limit is {MAX_BYTES:,}")
+    return formats
+
+
+def formats_of(head: bytes) -> tuple[str, ...]:
+    """Empty for a file that is no picture."""
     for formats, signature in SIGNATURES.items():
         if re.match(signature, head, re.DOTALL):
-            if size > MAX_BYTES:
-                raise Unreadable(f"too large: {size:,} bytes, and the limit is {MAX_BYTES:,}")
             return formats
-    raise Unreadable("not a JPEG, HEIC, PNG, TIFF, WebP, AVIF or BMP picture")
+    return ()
 
 
 def check_pixels(width: int, height: int) -> None:

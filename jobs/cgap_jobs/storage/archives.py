@@ -1,12 +1,11 @@
-"""Files inside ZIP and TAR archives, named as `photos.zip!/2026/a.jpg`.
+"""Files inside archives, documents and mail, named as `photos.zip!/2026/a.jpg`.
 
 Nothing is unpacked under its own name, so a member's name can lead nowhere. What cannot be read
-at random (a compressed TAR, or an archive in an archive) goes to a nameless temporary file.
+at random (a compressed TAR, a PDF, mail, or an archive in an archive) goes to a nameless
+temporary file.
 """
 
-import bz2
 import errno
-import gzip
 import io
 import lzma
 import re
@@ -15,37 +14,60 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache, partial
-from tempfile import SpooledTemporaryFile
 from threading import Lock, RLock
-from typing import IO, Any, BinaryIO, NamedTuple, cast
+from typing import IO, BinaryIO, NamedTuple
 
-from cgap.errors import CgapError
+from cgap.reading.documents import PROBLEM
+from cgap.reading.formats import formats_of
 from cgap_jobs.storage import FileInfo, store_for
+from cgap_jobs.storage.containers import (
+    ARCHIVE_NAME,
+    DECOMPRESSORS,
+    HEAD_BYTES,
+    PICTURE_NAME,
+    TAR,
+    ZIP,
+    container_kind,
+    is_container,
+)
+from cgap_jobs.storage.documents import as_tar
+from cgap_jobs.storage.interface import S3_SCHEME
+from cgap_jobs.storage.listings import Listing, Member, tar_listing, zip_listing
+from cgap_jobs.storage.spooling import MOST_MEMBERS, spool, too_large
 
 SEPARATOR = "!/"
-ARCHIVE_NAME = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 DEEPEST = 3
-MOST_MEMBERS = 2_000_000
 # Photos hardly compress, so an archive that grows more than this is no photo collection.
 MOST_GROWTH, SPARE_BYTES = 20, 1 << 30
 IN_MEMORY_BYTES = 1 << 26
-CHUNK = 1 << 20
-DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
+# By these, a ZIP is an Office or OpenDocument file.
+DOCUMENT_MEMBERS = {"[Content_Types].xml", "mimetype"}
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, ValueError)
+
+Chain = tuple[str, ...]  # the outermost file's path, then each member's name
 
 _opening = RLock()
 
 
-class Member(NamedTuple):
-    size: int
-    open: Callable[[], IO[bytes] | None]
-    problem: str
+class Entry(NamedTuple):
+    file: FileInfo
+    open: Callable[[], BinaryIO]
+
+
+@dataclass
+class Budget:
+    """The bytes that all archives in one file may unpack to."""
+
+    limit: int
+    spent: int = 0
+
+    def spend(self, size: int) -> None:
+        self.spent += size
+        if self.spent > self.limit:
+            raise too_large(self.limit)
 
 
 class Archive:
@@ -53,41 +75,77 @@ class Archive:
 
     def __init__(self, stream: IO[bytes], allowance: int) -> None:
         self.members: dict[str, Member] = {}
-        self.problem, self.allowance, self.unpacked = "", allowance, 0
+        self.problem, self.unpacked = "", 0
         self._lock = Lock()
         names: Counter[str] = Counter()
+        kind = ""
         try:
             with _as_os_error():
-                for name, member in _listing(stream, allowance):
+                kind = container_kind(stream.read(HEAD_BYTES), is_expected=True)
+                stream.seek(0)
+                for name, member in _listing(stream, kind, allowance):
                     self.unpacked += member.size
                     if self.unpacked > allowance or len(self.members) == MOST_MEMBERS:
                         self.members.clear()
-                        raise _too_large(allowance)
+                        raise too_large(allowance)
                     names[name] += 1
                     self.members[name if names[name] == 1 else f"{name};{names[name]}"] = member
         except OSError as error:
             self.problem = error.strerror or str(error)
+        is_office_file = kind == ZIP and not DOCUMENT_MEMBERS.isdisjoint(self.members)
+        self.is_document = is_office_file or kind not in (ZIP, TAR)
 
     def copy(self, name: str) -> BinaryIO:
         member = self.members[name]
+        if member.problem:
+            raise OSError(errno.EIO, member.problem)
         with self._lock, _as_os_error():
-            return _spool(cast(IO[bytes], member.open()), member.size)
+            return spool(member.open(), member.size, IN_MEMORY_BYTES)
+
+    def head(self, name: str) -> bytes | None:
+        """None for a damaged member."""
+        try:
+            with self._lock, _as_os_error():
+                return self.members[name].open().read(HEAD_BYTES)
+        except OSError:
+            return None
 
 
 def expand(file: FileInfo, *, named: bool = False) -> Iterator[FileInfo]:
-    """The files in an archive, or else the file itself.
+    """The files in a container, or else the file itself. `named` says that the user named it."""
+    if file.problem or not file.size or (is_taken_by_name(file.path) and not named):
+        return iter([file])
+    store = store_for(file.path)
+    try:
+        head = store.head(file.path, HEAD_BYTES)
+    except OSError:
+        return iter([file])
+    outer = Entry(file, partial(store.open, file.path))
+    return (entry.file for entry in _entries(outer, head, partial(_archive, file), named))
 
-    Archives are told by their names, as opening a million files costs too much; one that the user
-    `named` is told by its content.
-    """
-    if not file.problem and (ARCHIVE_NAME.search(file.path) or named) and _is_archive(file.path):
-        yield from _walk(file, (file.path,), [_allowance(file.size)])
-    else:
-        yield file
+
+def expand_bytes(data: bytes, name: str) -> Iterator[Entry]:
+    """Like `expand`, for a file in memory."""
+
+    @lru_cache(maxsize=2 * DEEPEST)
+    def archive(chain: Chain) -> Archive:
+        stream = archive(chain[:-1]).copy(chain[-1]) if chain[1:] else io.BytesIO(data)
+        return Archive(stream, _allowance(len(data)))
+
+    outer = Entry(FileInfo(name, len(data), ""), partial(io.BytesIO, data))
+    try:
+        yield from _entries(outer, data[:HEAD_BYTES], archive, named=True)
+    finally:
+        archive.cache_clear()
+
+
+def is_taken_by_name(path: str) -> bool:
+    """In a bucket, looking into each picture while listing would cost a request for each."""
+    return path.startswith(S3_SCHEME) and bool(PICTURE_NAME.search(path))
 
 
 def open_file(path: str) -> BinaryIO:
-    """Like a store's `open`, also for a file inside an archive. Raises `OSError`."""
+    """Like a store's `open`, also for a file inside a container. Raises `OSError`."""
     for separator in re.finditer(SEPARATOR, path):
         outer = path[: separator.start()]
         if store_for(outer).is_file(outer):
@@ -96,39 +154,53 @@ def open_file(path: str) -> BinaryIO:
     return store_for(path).open(path)
 
 
-def _is_archive(path: str) -> bool:
-    try:
-        with open_file(path) as stream:
-            head = stream.read(262)
-    except OSError:
-        return False
-    return head.startswith((b"PK", *DECOMPRESSORS)) or head[257:] == b"ustar"
+def _entries(
+    outer: Entry, head: bytes, archive_at: Callable[[Chain], Archive], named: bool
+) -> Iterator[Entry]:
+    path = outer.file.path
+    if is_container(head, outer.open, is_expected=named or bool(ARCHIVE_NAME.search(path))):
+        return _walk(outer, (path,), archive_at, Budget(_allowance(outer.file.size)))
+    return iter([outer])
 
 
-def _walk(outer: FileInfo, chain: tuple[str, ...], allowance: list[int]) -> Iterator[FileInfo]:
-    """`allowance` holds the bytes that this archive and all others in `outer` may still add."""
-    path = SEPARATOR.join(chain)
+def _walk(
+    own: Entry, chain: Chain, archive_at: Callable[[Chain], Archive], budget: Budget
+) -> Iterator[Entry]:
     try:
         if len(chain) > DEEPEST:
             raise OSError(errno.EFBIG, f"archives are opened only {DEEPEST} deep")
-        archive = _archive(outer, chain)
-        allowance[0] -= archive.unpacked * bool(archive.members)
-        if allowance[0] < 0:
-            raise _too_large(archive.allowance)
+        budget.spend(0)  # once it is spent, nothing more is opened
+        archive = archive_at(chain)
+        budget.spend(archive.unpacked * bool(archive.members))
     except OSError as error:
-        yield FileInfo(path, 0, "", error.strerror or str(error))
+        yield _with_problem(own, error.strerror or str(error))
         return
-    if archive.problem or not archive.members:
-        yield FileInfo(path, 0, "", archive.problem or "the archive is empty")
+    if archive.problem or not (archive.members or archive.is_document):
+        yield _with_problem(own, archive.problem or "the archive is empty")
+    has_row = bool(archive.problem) or not archive.is_document
     for name, member in archive.members.items():
-        inner = f"{path}{SEPARATOR}{name}"
-        if not member.problem and ARCHIVE_NAME.search(name) and _is_archive(inner):
-            yield from _walk(outer, (*chain, name), allowance)
+        path = f"{own.file.path}{SEPARATOR}{name}"
+        file = FileInfo(path, member.size, own.file.version, member.problem)
+        entry = Entry(file, partial(archive.copy, name))
+        head = None if member.problem or is_taken_by_name(path) else archive.head(name)
+        if head and is_container(head, entry.open, is_expected=bool(ARCHIVE_NAME.search(name))):
+            yield from _walk(entry, (*chain, name), archive_at, budget)
+        elif (
+            not archive.is_document or head is None or formats_of(head) or PICTURE_NAME.search(name)
+        ):
+            yield entry
         else:
-            yield FileInfo(inner, member.size, outer.version, member.problem)
+            continue
+        has_row = True
+    if not has_row:
+        yield own
 
 
-def _open_member(outer: FileInfo, chain: tuple[str, ...], name: str) -> BinaryIO:
+def _with_problem(entry: Entry, problem: str) -> Entry:
+    return entry._replace(file=entry.file._replace(problem=problem))
+
+
+def _open_member(outer: FileInfo, chain: Chain, name: str) -> BinaryIO:
     archive = _archive(outer, chain)
     if name in archive.members:
         return archive.copy(name)
@@ -138,91 +210,35 @@ def _open_member(outer: FileInfo, chain: tuple[str, ...], name: str) -> BinaryIO
     raise FileNotFoundError(errno.ENOENT, archive.problem or "the archive holds no such file")
 
 
-def _archive(outer: FileInfo, chain: tuple[str, ...]) -> Archive:
+def _archive(outer: FileInfo, chain: Chain) -> Archive:
     with _opening:
         return _open_archive(outer, chain)
 
 
 @lru_cache(maxsize=16)
-def _open_archive(outer: FileInfo, chain: tuple[str, ...]) -> Archive:
+def _open_archive(outer: FileInfo, chain: Chain) -> Archive:
     """`outer` holds its version, so a changed archive is opened afresh."""
     if len(chain) == 1:
         return Archive(store_for(outer.path).open(outer.path), _allowance(outer.size))
     return Archive(_archive(outer, chain[:-1]).copy(chain[-1]), _allowance(outer.size))
 
 
-def _listing(stream: IO[bytes], allowance: int) -> Iterator[tuple[str, Member]]:
+def _listing(stream: IO[bytes], kind: str, allowance: int) -> Listing:
+    if kind == ZIP:
+        return zip_listing(stream)
+    if kind != TAR:
+        tar = as_tar(stream, kind, allowance)
+        return tar_listing(tar, PROBLEM) if tar else iter(())
     head = stream.read(8)
     stream.seek(0)
-    if head.startswith(b"PK"):
-        zipped = zipfile.ZipFile(stream)
-        for entry in zipped.infolist():
-            if not entry.is_dir():
-                problem = "encrypted in its archive" if entry.flag_bits & 1 else ""
-                yield entry.filename, Member(entry.file_size, partial(zipped.open, entry), problem)
-        return
     for signature, decompress in DECOMPRESSORS.items():
         if head.startswith(signature):
-            stream = _spool(decompress(stream), allowance)
-    yield from _tar_listing(stream)
-
-
-def _tar_listing(stream: IO[bytes]) -> Iterator[tuple[str, Member]]:
-    # By default, `tarfile` takes a damaged header for the end of the archive.
-    tar, end, skipped = tarfile.TarFile(fileobj=stream, ignore_zeros=True), 0, []
-    for item in tar:
-        if _holds_data(stream, end, item.offset):
-            skipped.append(end)
-        end = tar.offset
-        if not item.isdir():
-            problem = "" if item.isfile() else "not a regular file"
-            name = item.name.removeprefix("./")
-            yield name, Member(item.size, partial(tar.extractfile, item), problem)
-    size = stream.seek(0, io.SEEK_END)
-    if _holds_data(stream, end, size):
-        skipped.append(end)
-    if skipped:
-        raise tarfile.ReadError(
-            f"files are lost at {len(skipped):,} of its headers, first at byte {skipped[0]:,}"
-        )
-    if size <= end:
-        raise tarfile.ReadError("it has no end marker, so files may be lost")
-
-
-def _holds_data(stream: IO[bytes], start: int, end: int) -> bool:
-    for position in range(start, end, CHUNK):
-        stream.seek(position)
-        if stream.read(min(CHUNK, end - position)).strip(b"\0"):
-            return True
-    return False
-
-
-def _spool(source: IO[bytes], most: int) -> BinaryIO:
-    copy = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115  (the caller closes it)
-    while chunk := source.read(CHUNK):
-        if copy.tell() + len(chunk) > most:
-            raise _too_large(most)
-        try:
-            copy.write(chunk)
-            copy.flush()
-        except OSError as error:  # no fault of the archive's, so it must not become its row
-            with suppress(OSError):
-                copy.close()
-            raise CgapError(
-                f"cannot unpack an archive into the temporary folder: {error.strerror or error}; "
-                "free some space, or set TMPDIR"
-            ) from error
-    copy.seek(0)
-    return cast(BinaryIO, copy)
+            stream = spool(decompress(stream), allowance, IN_MEMORY_BYTES)
+    return tar_listing(stream)
 
 
 def _allowance(size: int) -> int:
     return MOST_GROWTH * size + SPARE_BYTES
-
-
-def _too_large(allowance: int) -> OSError:
-    limits = f"{allowance:,} bytes or {MOST_MEMBERS:,} files"
-    return OSError(errno.EFBIG, f"the archive unpacks to more than its limit of {limits}")
 
 
 @contextmanager

@@ -47,6 +47,9 @@ class Store(Protocol):
     def open(self, location: str) -> BinaryIO:
         """Read-only and seekable. Raises `OSError`."""
 
+    def head(self, location: str, length: int) -> bytes:
+        """A file's first bytes, at little cost. Raises `OSError`."""
+
     def read(
         self, location: str, offset: int = 0, length: int | None = None, *, uncached: bool = False
     ) -> pa.Buffer:

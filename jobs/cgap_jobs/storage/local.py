@@ -1,5 +1,6 @@
 """Files on this machine, or on a file system that it mounts."""
 
+import io
 import os
 import secrets
 import stat
@@ -63,6 +64,10 @@ class LocalStore:
 
     def open(self, location: str) -> BinaryIO:
         return Path(location).open("rb", buffering=0)
+
+    def head(self, location: str, length: int) -> bytes:
+        with io.FileIO(location) as file:
+            return file.read(length)
 
     def read(
         self, location: str, offset: int = 0, length: int | None = None, *, uncached: bool = False

@@ -58,6 +58,9 @@ class S3Store:
     def open(self, location: str) -> BinaryIO:
         return cast(BinaryIO, ObjectReader(location))
 
+    def head(self, location: str, length: int) -> bytes:
+        return fetch(location, 0, length).data
+
     def read(
         self, location: str, offset: int = 0, length: int | None = None, *, uncached: bool = False
     ) -> pa.Buffer:

@@ -32,11 +32,13 @@ class PoolIndex:
     ) -> None:
         self._case, self._files, self._hashes = case, files, earlier_hashes
         self._frozen, listed = frozen, sorted(files)
-        # A folder or an archive that once had a row for its own fault has none once it opens.
+        # A folder or a container that once had a row of its own has none once it opens.
         self.absent = {
             path
             for path, sha256 in earlier_hashes.items()
-            if path not in files and (sha256 or not _holds_any(path, listed))
+            if path not in files
+            and not _holds_any(path + SEPARATOR, listed)
+            and (sha256 or not _holds_any(f"{path}/", listed))
         }
         self.paths = sorted([*listed, *self.absent])
         self._earlier = {
@@ -116,9 +118,6 @@ class PoolIndex:
             self.records[path] = self._earlier[path]
 
 
-def _holds_any(path: str, listed: Sequence[str]) -> bool:
-    for prefix in (f"{path}/", path + SEPARATOR):
-        place = bisect_left(listed, prefix)
-        if place < len(listed) and listed[place].startswith(prefix):
-            return True
-    return False
+def _holds_any(prefix: str, listed: Sequence[str]) -> bool:
+    place = bisect_left(listed, prefix)
+    return place < len(listed) and listed[place].startswith(prefix)

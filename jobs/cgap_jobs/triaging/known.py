@@ -5,6 +5,7 @@ import io
 import posixpath
 import unicodedata
 from collections.abc import Iterator
+from itertools import chain
 from os import fsdecode, fspath
 
 import charset_normalizer
@@ -14,6 +15,7 @@ from cgap.reading.decoding import SIGNATURE_BYTES, check_readable
 from cgap.text import printable
 from cgap_jobs.case.folder import Location
 from cgap_jobs.storage import FileInfo, store_for
+from cgap_jobs.storage.archives import expand
 
 DESKTOP_LITTER = ("thumbs.db", "desktop.ini", "__macosx")
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -54,11 +56,17 @@ def _from_folder(root: str) -> Iterator[Labelled]:
         if _is_litter(name):
             continue
         if store.is_folder(path):
-            files = [f for f in store.walk(path) if not _is_litter(posixpath.basename(f.path))]
+            files = list(_references_in(path))
             for file in files or [FileInfo(path, 0, "", "the folder is empty")]:
                 yield name, file
         elif _is_picture(path):
             raise CgapError(f"{path} belongs to no camera; move it into a camera's subfolder")
+
+
+def _references_in(folder: str) -> Iterator[FileInfo]:
+    for found in store_for(folder).walk(folder):
+        if not _is_litter(posixpath.basename(found.path)):
+            yield from (f for f in expand(found) if not _is_litter(posixpath.basename(f.path)))
 
 
 def _is_litter(name: str) -> bool:
@@ -83,7 +91,7 @@ def _from_csv(location: str) -> Iterator[Labelled]:
                 f"{location}, line {line}: no such file: {path} "
                 "(a relative path starts from the CSV's folder)"
             )
-        for file in store_for(found).walk(found):
+        for file in chain.from_iterable(map(expand, store_for(found).walk(found))):
             yield camera, file
 
 

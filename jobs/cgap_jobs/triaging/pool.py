@@ -1,24 +1,26 @@
 """List the pool, and read its files."""
 
 import hashlib
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from os import fspath
+from typing import BinaryIO
 
 from cgap.errors import CgapError, Unreadable
-from cgap.reading.decoding import SIGNATURE_BYTES, check_readable
-from cgap.residuals.photo import Photo, measure, measure_stream
+from cgap.reading.decoding import check_readable
+from cgap.reading.time_limit import decoding_seconds
+from cgap.residuals.photo import Photo, failed, measure
 from cgap_jobs.case.folder import Location
 from cgap_jobs.case.measured import is_concealed, read_concealed
 from cgap_jobs.execution.isolation import Stopped, isolated
 from cgap_jobs.execution.threads import map_ahead
 from cgap_jobs.storage import FileInfo, location_exists, store_for
-from cgap_jobs.storage.archives import expand, open_file
+from cgap_jobs.storage.archives import expand, expand_bytes, is_taken_by_name, open_file
+from cgap_jobs.storage.containers import HEAD_BYTES, container_kind
+from cgap_jobs.storage.hashing import digests
 
 FILES_AHEAD = 4
 LARGEST_AHEAD_BYTES = 1 << 25
-SLOWEST_BYTES_PER_SECOND = 500_000
 
 
 class Unfinished(Photo):
@@ -28,7 +30,7 @@ class Unfinished(Photo):
 def list_files(
     locations: Iterable[Location], *, skip: str = "", confined: bool = False
 ) -> list[FileInfo]:
-    """Every file once, sorted by path; an archive stands for its files.
+    """Every file once, sorted by path; a container stands for its files.
 
     `skip` is an output folder that may lie inside. If `confined`, no link leads out of a folder.
     """
@@ -54,23 +56,51 @@ def measure_files(files: Sequence[FileInfo]) -> Iterator[Photo]:
         yield measure_loaded(file.path, loaded or load_file(file))
 
 
+def measure_upload(data: bytes, name: str) -> list[Photo]:
+    """A record for each picture in a file of any kind; at least one, which may say why not."""
+    return [photo for photo, _ in measure_upload_with_bytes(data, name)]
+
+
+def measure_upload_with_bytes(data: bytes, name: str) -> Iterator[tuple[Photo, bytes]]:
+    """Each with the picture's own bytes, which are empty where no decoder was needed."""
+    for file, open_entry in expand_bytes(data, name):
+        loaded = _load(file, open_entry, reference=False)
+        yield measure_loaded(file.path, loaded), b"" if isinstance(loaded, Photo) else loaded
+
+
 def load_file(file: FileInfo, *, reference: bool = False) -> bytes | Photo:
     """The bytes of a picture, or the finished record of a file that needs no decoder."""
+    return _load(file, partial(open_file, file.path), reference=reference)
+
+
+def _load(file: FileInfo, open_it: Callable[[], BinaryIO], *, reference: bool) -> bytes | Photo:
     problem = file.problem
-    if not problem:
+    # A container that was refused still has a hash.
+    if file.size or not problem:
         try:
-            with open_file(file.path) as stream:
-                head = stream.read(SIGNATURE_BYTES)
+            with open_it() as stream:
+                head = stream.read(HEAD_BYTES)
                 stream.seek(0)
-                try:
-                    check_readable(head, file.size)
-                except Unreadable:
-                    if not (reference and is_concealed(head)):
-                        return measure_stream(stream, file.size, file.path)
-                return stream.read()
+                refusal = problem or _refusal(file, head)
+                if not refusal or (reference and is_concealed(head)):
+                    return stream.read()
+                (sha256,) = digests(file.path, ["sha256"], stream)
+                return failed(file.path, sha256, Unreadable(refusal))
         except OSError as error:
-            problem = f"cannot be opened: {error.strerror or error}"
+            problem = problem or f"cannot be opened: {error.strerror or error}"
     return Photo(file.path, "", failure="unreadable", reason=problem)
+
+
+def _refusal(file: FileInfo, head: bytes) -> str:
+    try:
+        check_readable(head, file.size)
+    except Unreadable as error:
+        if not container_kind(head):
+            return str(error)
+        if is_taken_by_name(file.path):
+            return "a container under a picture's name; give it as a pool of its own to open it"
+        return "a document or message that holds no picture"
+    return ""
 
 
 def measure_loaded(path: str, loaded: bytes | Photo, *, reference: bool = False) -> Photo:
@@ -85,13 +115,6 @@ def measure_loaded(path: str, loaded: bytes | Photo, *, reference: bool = False)
     except Stopped as ending:
         sha256 = hashlib.sha256(loaded).hexdigest()
         return Unfinished(path, sha256, failure="unreadable", reason=f"the decoder {ending}")
-
-
-def decoding_seconds(size: int) -> float:
-    setting = os.environ.get("CGAP_DECODE_SECONDS", "60")
-    if not (setting.isdecimal() and 0 < int(setting) <= 86_400):
-        raise CgapError(f"CGAP_DECODE_SECONDS must be a whole number from 1 to 86400: {setting}")
-    return int(setting) + size // SLOWEST_BYTES_PER_SECOND
 
 
 def _load_if_small(file: FileInfo) -> bytes | Photo | None:
