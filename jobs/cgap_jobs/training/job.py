@@ -126,7 +126,7 @@ def _device(asked: str, runner: Runner) -> str:
     else:
         from cgap_jobs.training.cluster import cluster_has_gpu
 
-        has_gpu = cluster_has_gpu()
+        has_gpu = cluster_has_gpu(may_grow=asked == "cuda")
     if asked == "cuda" and not has_gpu:
         raise CgapError(f"no GPU is available {runner.name}; try `--device cpu`")
     return "cuda" if has_gpu and asked != "cpu" else "cpu"

@@ -18,7 +18,7 @@ from cgap.errors import CgapError
 from cgap.hbsa.examples import Examples
 from cgap.hbsa.record import Trial
 from cgap.hbsa.training import Diverged
-from cgap_jobs.training.cluster import room_for, worker_resources
+from cgap_jobs.training.cluster import most_at_once, worker_resources
 from cgap_jobs.training.session import Plan, Session, Trained, read_saved
 from cgap_jobs.training.space import SearchSpace, varied
 from cgap_jobs.training.state import RETRIES, RunState
@@ -44,7 +44,8 @@ def search_on_ray(
     if tune.Tuner.can_restore(state.location):
         tuner = tune.Tuner.restore(state.location, step, resume_errored=True)
     else:
-        tuner = _new_search(step, space, plan.recipe.seed, room_for(share), state)
+        at_once = most_at_once(share, math.ceil(space.trials / FEWEST_WAVES))
+        tuner = _new_search(step, space, plan.recipe.seed, at_once, state)
     _Ended.notify = lambda: advance(1)
     try:
         with redirect_stdout(io.StringIO()):  # Tune prints a banner even when told to be silent
@@ -93,7 +94,7 @@ def _new_search(
             num_samples=space.trials,
             search_alg=OptunaSearch(seed=seed % 2**32),
             scheduler=ASHAScheduler("stage", max_t=STAGES, grace_period=1, reduction_factor=2),
-            max_concurrent_trials=min(at_once, math.ceil(space.trials / FEWEST_WAVES)),
+            max_concurrent_trials=at_once,
             reuse_actors=True,
         ),
         run_config=tune.RunConfig(
