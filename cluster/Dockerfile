@@ -9,7 +9,11 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 ray
 
-COPY . /opt/cgap
+# By name, so that no evidence or case beside the source can enter the image.
+COPY pyproject.toml README.md LICENSE /opt/cgap/
+COPY cgap /opt/cgap/cgap
+COPY jobs/cgap_jobs /opt/cgap/jobs/cgap_jobs
+COPY serve/cgap_serve /opt/cgap/serve/cgap_serve
 RUN pip install --no-cache-dir '/opt/cgap[nvjpeg]'
 
 USER 1000

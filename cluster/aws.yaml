@@ -16,7 +16,10 @@ auth:
 docker:
   image: REPLACE.dkr.ecr.us-east-1.amazonaws.com/cgap:0.3.0
   container_name: cgap
-  run_options: ["--ulimit nofile=65536:65536"]
+  run_options:
+    - --ulimit nofile=65536:65536
+    # Ray picks NVIDIA's runtime on a node with a GPU, but that passes none in without this.
+    - --env NVIDIA_VISIBLE_DEVICES=all
 
 initialization_commands:
   - >-

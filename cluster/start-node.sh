@@ -33,7 +33,12 @@ else
   role=("--address=$head:6379")
 fi
 
+# Ray's object store takes 30% of the memory, and moves to disk if /dev/shm is smaller. Only the
+# pages in use cost anything.
+memory=$(($(getconf _PHYS_PAGES) * $(getconf PAGE_SIZE)))
+
 # The token is passed by name, which keeps it out of the process list.
 exec docker run --detach --init --name cgap --restart unless-stopped --network host \
-  --shm-size 8g --ulimit nofile=65536:65536 --env RAY_AUTH_MODE=token --env RAY_AUTH_TOKEN "$@" \
+  --shm-size $((memory / 3)) --ulimit nofile=65536:65536 \
+  --env RAY_AUTH_MODE=token --env RAY_AUTH_TOKEN "$@" \
   "$image" ray start "${role[@]}" "--node-ip-address=$own" --disable-usage-stats --block

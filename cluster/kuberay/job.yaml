@@ -7,8 +7,8 @@ metadata:
 spec:
   clusterSelector:
     ray.io/cluster: cgap
-  # Ray gives the driver its cluster's address in RAY_ADDRESS. Single quotes keep the submitter's
-  # shell from expanding it first.
+  # Ray gives the driver its cluster's address in RAY_ADDRESS. `ray job submit` quotes each word
+  # again, so only a shell of the job's own can expand it.
   entrypoint: >-
-    cgap triage s3://BUCKET/pool --known s3://BUCKET/known --out s3://BUCKET/case
-    --ray '$RAY_ADDRESS'
+    sh -c 'exec cgap triage s3://BUCKET/pool --known s3://BUCKET/known --out s3://BUCKET/case
+    --ray "$RAY_ADDRESS"'

@@ -16,7 +16,8 @@ spec:
         - namespaceSelector:
             matchLabels: {kubernetes.io/metadata.name: kuberay}
           podSelector:
-            matchLabels: {app.kubernetes.io/name: kuberay-operator}
+            # Helm and Kustomize give it different names, but the same component.
+            matchLabels: {app.kubernetes.io/component: kuberay-operator}
       ports:
         - port: 8265
         - port: 8000

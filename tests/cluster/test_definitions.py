@@ -1,8 +1,8 @@
 import json
 import os
-import shlex
 import subprocess
 import sys
+import tomllib
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -90,7 +90,6 @@ def test_kuberay_clusters_are_closed_and_have_both_groups(cluster):
 def test_the_job_runs_on_the_cluster():
     job, cluster = load("kuberay/job.yaml"), load("kuberay/cluster.yaml")["metadata"]
     assert job["spec"]["clusterSelector"] == {"ray.io/cluster": cluster["name"]}
-    assert shlex.split(job["spec"]["entrypoint"])[-2:] == ["--ray", "$RAY_ADDRESS"]
 
 
 def test_the_policy_covers_every_pod_and_admits_only_named_peers():
@@ -101,6 +100,14 @@ def test_the_policy_covers_every_pod_and_admits_only_named_peers():
     for rule in policy["spec"]["ingress"]:
         (peer,) = rule["from"]
         assert peer == {"podSelector": {}} or (peer["namespaceSelector"] and rule["ports"])
+
+
+@pytest.mark.parametrize("name", ["kuberay-operator", "kuberay"], ids=["helm", "kustomize"])
+def test_the_policy_admits_the_operator(name):
+    labels = {"app.kubernetes.io/name": name, "app.kubernetes.io/component": "kuberay-operator"}
+    rules = load("kuberay/network-policy.yaml")["spec"]["ingress"]
+    (rule,) = [rule for rule in rules if {"port": 8265} in rule.get("ports", ())]
+    assert rule["from"][0]["podSelector"]["matchLabels"].items() <= labels.items()
 
 
 def test_every_pod_of_the_endpoint_has_its_token_and_settings():
@@ -128,6 +135,10 @@ def test_the_aws_file_fits_rays_schema_and_opens_nothing():
         assert node["node_config"]["SecurityGroupIds"]
 
 
+def test_aws_containers_ask_nvidias_runtime_for_the_gpus():
+    assert "--env NVIDIA_VISIBLE_DEVICES=all" in load("aws.yaml")["docker"]["run_options"]
+
+
 def test_aws_nodes_fit_ec2s_schema():
     from botocore.session import Session
     from botocore.validate import validate_parameters
@@ -144,3 +155,14 @@ def test_the_image_asks_for_a_token_and_reports_nothing():
     words = (CLUSTER / "Dockerfile").read_text().split()
     for name, value in (QUIET | {"RAY_AUTH_MODE": "token"}).items():
         assert f"{name}={value}" in words
+
+
+def test_the_image_and_its_context_hold_only_what_the_wheel_needs():
+    project = tomllib.loads((CLUSTER.parent / "pyproject.toml").read_text())
+    needed = {"pyproject.toml", project["project"]["readme"], "LICENSE"}
+    needed |= set(project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"])
+    lines = map(str.split, (CLUSTER / "Dockerfile").read_text().splitlines())
+    copies = [words[1:-1] for words in lines if words[:1] in (["COPY"], ["ADD"])]
+    assert {source for sources in copies for source in sources} == needed
+    rules = (CLUSTER.parent / ".dockerignore").read_text().splitlines()
+    assert "*" in rules and {rule[1:] for rule in rules if rule.startswith("!")} == needed

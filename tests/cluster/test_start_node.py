@@ -7,12 +7,18 @@ import pytest
 SCRIPT = Path(__file__).resolve().parents[2] / "cluster" / "start-node.sh"
 TOKEN = "0123456789abcdef" * 4
 HEAD, WORKER, PUBLIC = "10.0.0.1", "10.0.0.2", "203.0.113.7"
+MEMORY = 512 << 30
 
 
 @pytest.fixture
 def start(tmp_path):
     """Runs the script on a made-up machine, whose docker prints its arguments."""
-    for name, body in (("docker", 'printf "%s\\n" "$@"'), ("hostname", 'echo "$ADDRESSES"')):
+    programs = {
+        "docker": 'printf "%s\\n" "$@"',
+        "hostname": 'echo "$ADDRESSES"',
+        "getconf": f"case $1 in PAGE_SIZE) echo 4096;; _PHYS_PAGES) echo {MEMORY // 4096};; esac",
+    }
+    for name, body in programs.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / name).chmod(0o755)
 
@@ -39,6 +45,12 @@ def test_a_worker_joins_the_head_with_its_docker_options(start):
     assert words.index("/my photos:/pool:ro") < words.index("image")
     assert {f"--address={HEAD}:6379", f"--node-ip-address={WORKER}"} <= set(words)
     assert "--head" not in words
+
+
+def test_shared_memory_holds_rays_object_store(start):
+    words = start(HEAD).stdout.splitlines()
+    # Ray takes 30% of the memory, and at most 95% of /dev/shm.
+    assert 0.3 * MEMORY / 0.95 <= int(words[words.index("--shm-size") + 1]) < MEMORY / 2
 
 
 @pytest.mark.parametrize(
