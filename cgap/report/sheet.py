@@ -1,39 +1,56 @@
-"""One page for one match. It shows no picture from the evidence."""
+"""A printable sheet for one file, whatever its verdict. It shows no picture from the evidence."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from cgap.report import histogram
 from cgap.report.rendering import templates
+from cgap.report.wording import Row, in_words, is_scored, unknown_group
 from cgap.verdicts.gallery import Gallery
-from cgap.verdicts.peaks import Peak
-
-WIDTH, HEIGHT = 520, 300
+from cgap.verdicts.peaks import Review
 
 
 def render_sheet(
-    row: Mapping[str, Any], peak: Peak, gallery: Gallery, facts: Mapping[str, Any]
+    row: Row, review: Review | None, gallery: Gallery, facts: Mapping[str, Any]
 ) -> str:
+    """There is no `review` of a file that could not be measured."""
+    case_threshold = round(gallery.thresholds.match**2, 1)
+    threshold = row["threshold"] or case_threshold
+    surface = review.surface if review and is_scored(row) else None
     return (
         templates()
         .get_template("sheet.html")
         .render(
             row=row,
+            words=in_words(row),
+            scored=is_scored(row),
+            unknown_group=unknown_group(row, gallery),
+            review=review,
+            support=((review and review.support_map) or row["support"]).split("/"),
             facts=facts,
-            members=peak.members,
-            ridges=[] if peak.surface is None else _ridges(peak.surface),
-            radius=0 if peak.surface is None else len(peak.surface) // 2,
-            thresholds=gallery.thresholds,
-            threshold=peak.threshold,
-            size=(WIDTH, HEIGHT),
+            gallery=gallery,
+            threshold=threshold,
+            case_threshold=case_threshold,
+            histogram=histogram,
+            peak=None if surface is None else _peak_plot(surface, threshold**0.5),
         )
     )
 
 
-def _ridges(surface: np.ndarray) -> list[str]:
-    """Each row as an SVG path, back to front, drawn as a landscape."""
-    depth, across = np.indices(surface.shape) / (len(surface) - 1)
-    x = WIDTH * (0.75 * across + 0.25 * (1 - depth))
-    y = HEIGHT * (0.5 + 0.42 * depth - 0.68 * surface / max(surface.max(), 8))
-    return ["M" + "L".join(map("{:.1f},{:.1f}".format, *row)) for row in zip(x, y, strict=True)]
+def _peak_plot(surface: np.ndarray, threshold: float) -> dict[str, Any]:
+    """Places are percentages of the plot, from its top left. Each row is an SVG path."""
+    low, high = min(surface.min(), -4), 1.1 * max(surface.max(), threshold)
+    step = next(n * 10**power for power in range(9) for n in (1, 2, 5) if n * 10**power > high / 5)
+
+    def down(value: Any) -> Any:
+        return 100 * (high - value) / (high - low)
+
+    across, radius = np.linspace(0, 100, len(surface)), len(surface) // 2
+    return {
+        "rows": ["M" + "L".join(map("{:.1f},{:.1f}".format, across, down(row))) for row in surface],
+        "levels": [(level, down(level)) for level in range(0, int(high) + 1, step)],
+        "shifts": [(round(radius * (place / 50 - 1)), place) for place in range(0, 101, 25)],
+        "threshold": down(threshold),
+    }

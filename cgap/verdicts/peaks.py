@@ -1,4 +1,4 @@
-"""The correlation around a match, and the photos that stand behind it."""
+"""A closer look at one photo: its correlation peak, and what its row of results leaves out."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,29 +8,33 @@ import numpy as np
 from cgap.matching.comparison import find_near_duplicates, set_apart
 from cgap.matching.echoes import CrossCorrelation
 from cgap.matching.fingerprint import Fingerprint, Member
-from cgap.matching.thresholds import raised
 from cgap.residuals.photo import Photo
 from cgap.verdicts.examination import Examination, Search
+from cgap.verdicts.findings import Candidate
 from cgap.verdicts.gallery import Gallery
+from cgap.verdicts.judging import judge
 
 RADIUS = 20
+MOST_CAMERAS = 20
 
 
-class Peak(NamedTuple):
-    surface: np.ndarray | None  # by shift, in standard deviations; None if nothing is independent
-    members: Sequence[Member]
-    threshold: float  # as applied to this photo, in standard deviations
+class Review(NamedTuple):
+    candidates: Sequence[Candidate]
+    support_map: str
+    surface: np.ndarray | None = None  # by shift, in standard deviations
+    members: Sequence[Member] = ()  # of the fingerprint, without the photo and its copies
 
 
-def peak_of(photo: Photo, camera: str, gallery: Gallery) -> Peak:
-    (examination,) = Examination.of_each([photo], gallery, Search())
-    signal = examination.against(camera)
-    assert signal
+def review(photo: Photo, camera: str, gallery: Gallery, search: Search) -> Review:
+    """There is no surface if nothing of `camera` could be compared with the photo."""
+    (finding,) = judge([photo], gallery, candidates=MOST_CAMERAS, search=search)
+    found = Review(finding.candidates, finding.support_map)
+    (examination,) = Examination.of_each([photo], gallery, search)
+    if not (signal := examination.against(camera)):
+        return found
     fingerprint = signal.entry.fingerprint
-    threshold = raised(gallery.thresholds.match, signal.evidence.tries)
     placed = Fingerprint.of(photo).moved(signal.evidence.transform, fingerprint.frame)
-    apart = set_apart(placed, fingerprint, find_near_duplicates(placed, fingerprint))
-    if not apart:
-        return Peak(None, fingerprint.members, threshold)
+    if not (apart := set_apart(placed, fingerprint, find_near_duplicates(placed, fingerprint))):
+        return found
     cross = CrossCorrelation(*(side.sums.values for side in apart))
-    return Peak(cross.around_peak(RADIUS), apart[1].counted, threshold)
+    return found._replace(surface=cross.around_peak(RADIUS), members=apart[1].counted)

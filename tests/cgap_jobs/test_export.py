@@ -114,11 +114,28 @@ def test_writing_on_a_photographed_page_cannot_be_seen_in_the_file(tmp_path):
     cgap_jobs.export_fingerprints(tmp_path / "case", tmp_path / "out", ["phone"], groups=["g2"])
     count, planes = arrays_in(tmp_path / "out")
     assert count == 11
+    for group in ("g1", "g2"):
+        cgap_jobs.export_fingerprints(tmp_path / "case", tmp_path / f"{group}.npy", groups=[group])
+        planes.append(np.load(tmp_path / f"{group}.npy"))
     for number, data in enumerate(pages.values()):
         residual = measure(data).residual
         ink = on_grid(writing(number), residual.frame, 0).astype(np.float32)
         assert min(trace_of(ink, plane) for plane in planes_of(residual)) > CHANCE
         assert max(trace_of(ink, plane) for plane in planes) < CHANCE
+
+
+def test_array_and_picture_hold_the_cameras_noise(finished_case, tmp_path):
+    for name in ("a.npy", "a.png"):
+        cgap_jobs.export_fingerprints(finished_case, tmp_path / name, ["camera0"])
+    array, grey = np.load(tmp_path / "a.npy"), np.asarray(Image.open(tmp_path / "a.png"))
+    assert np.corrcoef(array.ravel(), grey.ravel())[0, 1] > 0.95
+    own, other = (
+        np.corrcoef(array.ravel(), photo(model, 70, flat=True).residual.values().ravel())[0, 1]
+        for model in (0, 1)
+    )
+    assert abs(other) < CHANCE / array.size**0.5 < own
+    with pytest.raises(CgapError, match="choose from camera0, camera1"):
+        cgap_jobs.export_fingerprints(finished_case, tmp_path / "b.npy")
 
 
 def covered_in_print(number, darkness=0.1):

@@ -13,10 +13,15 @@ MOST_LINES = 40
 def print_summary(summary: "Summary") -> None:
     from cgap.verdicts.wording import caution
 
+    labels = {} if summary.matches else {"no_match": "only grouped"}
     counts = ", ".join(
-        f"{count:,} {verdict}" for verdict, count in summary.verdicts.items() if count
+        f"{count:,} {labels.get(verdict, verdict)}"
+        for verdict, count in summary.verdicts.items()
+        if count
     )
     lines = [f"{summary.results.num_rows:,} files: {counts}; {summary.groups:,} groups"]
+    if not summary.references:
+        lines.append("Grouped; no camera was given")
     matches = sorted(summary.matches.items(), key=lambda item: -item[1])
     lines += _capped([f"{count:>9,}  {camera}" for camera, count in matches])
     lines += _capped(

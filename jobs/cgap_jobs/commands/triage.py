@@ -66,6 +66,13 @@ def triage(
             show_default="the case's, or off",
         ),
     ] = None,
+    thumbnails: Annotated[
+        bool | None,
+        typer.Option(
+            help="Put small pictures from the evidence in the report.",
+            show_default="the case's, or off",
+        ),
+    ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Drop the case's earlier pools, cameras and settings.")
     ] = False,
@@ -86,6 +93,7 @@ def triage(
             crop_budget=crop_budget,
             second_look=second_look,
             hash_all=hash_all,
+            thumbnails=thumbnails,
             replace=replace,
             roots=parse_roots(root),
             train=train,

@@ -9,6 +9,8 @@ from dataclasses import replace
 from os import fspath
 from typing import NamedTuple
 
+import numpy as np
+
 from cgap.errors import CgapError
 from cgap.matching.comparison import compare
 from cgap.matching.fingerprint import Fingerprint, Member
@@ -22,6 +24,7 @@ from cgap.verdicts.packing import pack_fingerprints
 from cgap_jobs.case.folder import MANIFEST, Case, Location
 from cgap_jobs.case.measured import CONCEALED, is_concealed, pack_photo
 from cgap_jobs.case.references import REFERENCES, read_reference
+from cgap_jobs.handoff.planes import encode_plane, is_plane
 from cgap_jobs.storage import location_exists, store_for
 from cgap_jobs.triaging.bundles import BUNDLE_FORMAT, CONTENTS, MEMBERS
 from cgap_jobs.triaging.migration import current_gallery
@@ -58,17 +61,25 @@ def export_fingerprints(
     """Write these cameras and groups, or all searched cameras, to the file `out`.
 
     Returns the names that they will have. Reference photos go along only `with_references`.
+    A name in `.npy` or `.png` gives one fingerprint as an array or a picture.
     """
     opened, store = Case.open(case), store_for(fspath(out))
     if location_exists(target := store.absolute(fspath(out))):
         raise CgapError(f"{target} exists; name a new file")
     gallery, case_number = current_gallery(opened), opened.manifest()["case_number"]
+    chosen = _chosen(gallery, cameras, groups)
+    if is_plane(target):
+        entry = _single(chosen)
+        plane = encode_plane(_plane(entry, with_references), target)
+        with store.create(target) as file:
+            file.write(plane)
+        return list(entry.fingerprint.cameras or [entry.group])
     models = {reference.sha256: reference.exif_model for reference in gallery.references}
     names: set[str] = set()
     useful: set[str] = set()
     listed, others = {}, []
     with store.create(target) as file, zipfile.ZipFile(file, "w") as bundle:
-        for entry in _chosen(gallery, cameras, groups):
+        for entry in chosen:
             name = _name_of_group(entry.group, opened, case_number)
             names.update(entry.fingerprint.cameras or [name])
             references = entry.fingerprint.references or _like_the_anchor(entry)
@@ -116,6 +127,29 @@ def _chosen(gallery: Gallery, cameras: Sequence[str], groups: Sequence[str]) -> 
                 f"it has {', '.join(dict.fromkeys(there)) or 'none'}"
             )
     return [e for e in entries if e.group in groups or set(e.fingerprint.cameras) & set(cameras)]
+
+
+def _single(entries: Sequence[Entry]) -> Entry:
+    """Of a camera whose references have several sizes, the one with the most photos."""
+    names = {e.group: " and ".join(e.fingerprint.cameras) or e.group for e in entries}
+    if len(names) > 1:
+        raise CgapError(
+            f"an array or a picture holds one fingerprint; choose from {', '.join(names.values())} "
+            "with `--camera` or `--group`"
+        )
+    return max(entries, key=lambda entry: len(entry.fingerprint.counted))
+
+
+def _plane(entry: Entry, with_references: bool) -> np.ndarray:
+    """A sum still shows its photos' outlines, so each is concealed before it is added."""
+    counted = entry.fingerprint.counted
+    whole = [member for member in counted if member.camera and with_references]
+    if not (members := [*whole, *_concealed(m for m in counted if m not in whole)]):
+        raise CgapError(
+            "nothing is left of the fingerprint once its pictures are concealed; add bright, "
+            "smooth photos, or export a known camera with `--with-references`"
+        )
+    return entry.fingerprint.only(members).sums.values
 
 
 def _is_of_use(left: Fingerprint, whole: Fingerprint, threshold: float) -> bool:

@@ -2,12 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from cgap.errors import CgapError
 from cgap_jobs.case.folder import Case
 from cgap_jobs.case.runs import stored_runs
+
+CLAIMED = ["sha256", "camera", "verdict", "closest"]
 
 
 class Sheet(NamedTuple):
@@ -16,8 +20,9 @@ class Sheet(NamedTuple):
 
 
 def claim(row: Mapping[str, Any]) -> str:
-    """What a sheet says. It holds as long as some match says the same."""
-    return json.dumps([row["sha256"], row["camera"]])
+    """What a sheet says. It holds as long as some row says the same."""
+    other = [] if row["camera"] else [row["verdict"], row["closest"]]
+    return json.dumps([row["sha256"], row["camera"], *other])
 
 
 def list_name(case: Case) -> str:
@@ -36,6 +41,7 @@ def read_list(folder: Case, name: str) -> dict[str, Sheet]:
         raise CgapError(f"{folder.path(name)} is damaged: {error}") from error
 
 
-def outdated(sheets: Mapping[str, Sheet], matches: Iterable[Mapping[str, Any]]) -> list[str]:
-    claims = set(map(claim, matches))
+def outdated(sheets: Mapping[str, Sheet], results: pa.Table) -> list[str]:
+    batches = results.select(CLAIMED).to_batches(4096) if sheets else []
+    claims = {claim(row) for batch in batches for row in batch.to_pylist()}
     return [name for name, sheet in sheets.items() if sheet.claim not in claims]

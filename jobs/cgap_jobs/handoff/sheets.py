@@ -1,30 +1,35 @@
-"""`cgap sheets`: one printable page for each match."""
+"""`cgap sheets`: a printable sheet for each match, or for any other file."""
 
 import hashlib
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from cgap.errors import CgapError
 from cgap.report.sheet import render_sheet
+from cgap.verdicts.examination import Search
 from cgap.verdicts.gallery import Gallery
-from cgap.verdicts.peaks import peak_of
+from cgap.verdicts.peaks import review
 from cgap_jobs.case.folder import LOCK, SHEETS, Case, Location
 from cgap_jobs.case.index import Record, load_photos
 from cgap_jobs.case.manifest import write_manifest
+from cgap_jobs.case.model import StoredModel
 from cgap_jobs.case.roots import Moves
 from cgap_jobs.execution.runner import InProcess
 from cgap_jobs.handoff.sheet_list import Sheet, claim, list_name, outdated, read_list
 from cgap_jobs.progress import progress_bar
-from cgap_jobs.training.gathering import checked_results, pool_records
+from cgap_jobs.training.gathering import Pool, checked_results, pool_records
 from cgap_jobs.triaging.evidence import ChangedEvidence
 from cgap_jobs.triaging.job import migrate
+from cgap_jobs.triaging.outputs import REPORT, write_report
+from cgap_jobs.triaging.settings import Settings
 
 # A file name has at most 255 bytes.
 STEM_LETTERS, STEM_BYTES = 60, 200
@@ -34,12 +39,14 @@ def write_sheets(
     case: Location,
     photos: Sequence[Location] = (),
     *,
+    every_verdict: bool = False,
     out: Location | None = None,
     roots: Moves | None = None,
     progress: bool = False,
 ) -> list[str]:
-    """A sheet for each of these matches, or for all, in `out` or the case. Returns their paths.
+    """Sheets in `out` or the case, whose report then links them. Returns their paths.
 
+    They are for these `photos`, or else for each match, or for each file with `every_verdict`.
     Earlier sheets there that no longer hold are removed. `roots` maps old locations of the
     evidence to new ones.
     """
@@ -48,10 +55,10 @@ def write_sheets(
     folder = Case.at(opened.path(SHEETS) if out is None else out)
     in_case = folder.location == opened.path(SHEETS)
     with opened.store.lock(opened.path(LOCK)) if in_case else nullcontext():
-        matches, gallery = _matches(opened, roots), opened.gallery()
-        chosen, listing = _chosen(matches, photos), list_name(opened)
-        sheets = read_list(folder, listing)
-        for name in outdated(sheets, (match.row for match in matches)):
+        results, gallery = checked_results(opened), opened.gallery()
+        chosen = _chosen(results, pool_records(opened, results, roots), photos, every_verdict)
+        sheets = read_list(folder, listing := list_name(opened))
+        for name in outdated(sheets, results):
             # One that somebody has edited is theirs.
             if folder.has(name) and folder.sha256(name) == sheets[name].sha256:
                 folder.delete(name)
@@ -59,67 +66,83 @@ def write_sheets(
         step = partial(_write_sheet, opened, folder, gallery, opened.manifest())
         written, failures = [], []
         with progress_bar("Sheets", len(chosen), show=progress) as advance:
-            for match, outcome in zip(chosen, InProcess().map(step, chosen), strict=True):
+            for file, outcome in zip(chosen, InProcess().map(step, chosen), strict=True):
                 if isinstance(outcome, ChangedEvidence):
                     failures.append(outcome)
                 else:
-                    sheets[_name(match)] = outcome
-                    written.append(folder.path(_name(match)))
+                    sheets[name := _name(file.row["path"])] = outcome
+                    written.append(folder.path(name))
                 advance(1)
         if sheets or folder.has(listing):
             folder.write_json(listing, sheets)
             if in_case:
                 hashes = {name: sheet.sha256 for name, sheet in sheets.items()}
                 _vouch_for(opened, hashes | {listing: folder.sha256(listing)})
+                _link_from_report(opened, results, gallery, sheets, roots)
     if failures:
-        raise CgapError(f"{len(failures):,} of {len(chosen):,} matches got no sheet: {failures[0]}")
+        kind = "matches" if all(file.row["camera"] for file in chosen) else "files"
+        raise CgapError(f"{len(failures):,} of {len(chosen):,} {kind} got no sheet: {failures[0]}")
     return written
 
 
-class Match(NamedTuple):
+class PoolFile(NamedTuple):
     row: dict[str, Any]
     path: str  # as recorded
     record: Record | None
 
 
-def _matches(case: Case, roots: Moves | None) -> list[Match]:
-    results = checked_results(case)
-    pool, is_match = pool_records(case, results, roots), pc.equal(results["verdict"], "match")
-    rows, places = results.filter(is_match).to_pylist(), np.flatnonzero(is_match.to_numpy())
-    return [Match(row, pool.paths[n], pool.records[n]) for row, n in zip(rows, places, strict=True)]
+def _chosen(
+    results: pa.Table, pool: Pool, photos: Sequence[Location], every_verdict: bool
+) -> list[PoolFile]:
+    if photos:
+        by_path = {path: place for place, path in enumerate(pool.paths)}
+        by_path |= {record.path: place for place, record in enumerate(pool.records) if record}
+        try:
+            places = np.array([by_path[Case.at(photo).location] for photo in photos])
+        except KeyError as error:
+            raise CgapError(f"{error.args[0]} is not in this case") from error
+    else:
+        places = np.flatnonzero(pc.equal(results["verdict"], "match").to_numpy() | every_verdict)
+    rows = results.take(places).to_pylist()
+    return [PoolFile(r, pool.paths[n], pool.records[n]) for r, n in zip(rows, places, strict=True)]
 
 
-def _chosen(matches: list[Match], photos: Sequence[Location]) -> list[Match]:
-    by_path = {match.path: match for match in matches}
-    by_path |= {match.record.path: match for match in matches if match.record}
-    try:
-        return [by_path[Case.at(photo).location] for photo in photos] or matches
-    except KeyError as error:
-        raise CgapError(f"{error.args[0]} is not a match in this case") from error
-
-
-def _name(match: Match) -> str:
-    path = match.row["path"]
+def _name(path: str) -> str:
     stem = re.sub(r"[^\w.-]", "_", posixpath.basename(path))[:STEM_LETTERS]
     stem = stem.encode()[:STEM_BYTES].decode(errors="ignore")
     return f"{stem}.{hashlib.sha256(path.encode()).hexdigest()[:8]}.html"
 
 
 def _write_sheet(
-    case: Case,
-    folder: Case,
-    gallery: Gallery,
-    facts: dict[str, Any],
-    match: Match,
+    case: Case, folder: Case, gallery: Gallery, facts: dict[str, Any], file: PoolFile
 ) -> Sheet | ChangedEvidence:
-    row, path, record = match
-    if record is None:
-        return ChangedEvidence(f"{path} was out of reach in the last run")
-    (photo,) = load_photos(case, [record])
-    peak = peak_of(photo, row["camera"], gallery)
-    page = render_sheet(row, peak, gallery, facts).encode()
-    folder.write(_name(match), page)
+    row, path, record = file
+    reviewed = None
+    if row["closest"]:
+        if record is None:
+            return ChangedEvidence(f"{path} was out of reach in the last run")
+        (photo,) = load_photos(case, [record])
+        # A search that the triage spared could find what the row denies.
+        resized, was_found = Settings.of(facts).second_look, row["verdict"] != "no_match"
+        search = Search(resized) if was_found else Search(resized, crop_sizes=())
+        reviewed = review(photo, row["closest"], gallery, search)
+    page = render_sheet(row, reviewed, gallery, facts).encode()
+    folder.write(_name(row["path"]), page)
     return Sheet(hashlib.sha256(page).hexdigest(), claim(row))
+
+
+def _link_from_report(
+    case: Case, results: pa.Table, gallery: Gallery, sheets: Container[str], roots: Moves | None
+) -> None:
+    """A report that somebody has changed stays as it is, for `verify` to name."""
+    manifest, model = case.manifest(), StoredModel.of(case)
+    if not case.has(REPORT) or case.sha256(REPORT) != manifest["outputs"][REPORT]:
+        return
+    names = ((path, _name(path)) for path in results["path"].to_pylist())
+    links = {path: f"{SHEETS}/{name}" for path, name in names if name in sheets}
+    training = model.record if model and model.fits(gallery) else None
+    write_report(case, results, gallery, manifest, training, sheets=links, roots=roots)
+    write_manifest(case, manifest, (), manifest["outputs"] | {REPORT: case.sha256(REPORT)})
 
 
 def _vouch_for(case: Case, sheets: dict[str, str]) -> None:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from cgap.errors import CgapError
 from cgap_jobs.case.folder import MANIFEST, SHEETS, Case, Location
@@ -118,10 +117,7 @@ def _outdated_sheets(
     sheets: dict[str, Sheet] = {}
     for name in lists:
         sheets |= {} if folder.path(name) in changed else read_list(folder, name)
-    if not sheets:
-        return []
-    matches = results.filter(pc.field("verdict") == "match").select(["sha256", "camera"])
-    stale = outdated(sheets, matches.to_pylist())
+    stale = outdated(sheets, results)
     return [Change("output", folder.path(name), "no longer holds") for name in stale]
 
 

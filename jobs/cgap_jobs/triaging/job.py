@@ -53,6 +53,7 @@ def triage(
     crop_budget: int | None = None,
     second_look: bool | None = None,
     hash_all: bool | None = None,
+    thumbnails: bool | None = None,
     replace: bool = False,
     roots: Moves | None = None,
     train: bool | TrainingOptions = False,
@@ -70,6 +71,7 @@ def triage(
         "crop_budget": crop_budget,
         "second_look": second_look,
         "hash_all": hash_all,
+        "thumbnails": thumbnails,
     }
     case_thresholds(1, 1, Settings.of({}, **named).false_match_rate)  # refuses bad values early
     pools = [pool] if isinstance(pool, str | PathLike) else pool

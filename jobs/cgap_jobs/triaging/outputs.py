@@ -1,7 +1,7 @@
 """Finish a case: the report, the run's record and the manifest, from its results."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -18,8 +18,11 @@ from cgap_jobs.case.index import Record
 from cgap_jobs.case.manifest import earlier_outputs, library_versions, utc_now, who, write_manifest
 from cgap_jobs.case.model import StoredModel, by_shard
 from cgap_jobs.case.references import REFERENCES
+from cgap_jobs.case.roots import Moves, find_roots
 from cgap_jobs.case.runs import TABLES, record_run, run_hashes
-from cgap_jobs.case.tables import read_results, write_members
+from cgap_jobs.case.tables import exact_paths, read_results, write_members
+from cgap_jobs.triaging.settings import Settings
+from cgap_jobs.triaging.thumbnails import thumbnails_of
 
 REPORT = "report.html"
 
@@ -91,7 +94,7 @@ def finish_case(
         facts["model"] = {"version": model.files.version, "used": bool(training), "notice": notice}
         facts["seeds"] = facts["seeds"] | {"training": model.record.recipe.seed}
     write_members(case, gallery)
-    case.write(REPORT, render_report(results, gallery, facts, training).encode())
+    write_report(case, results, gallery, facts, training)
     kept = {f"{REFERENCES}/{r.sha256}" for r in gallery.references if r.status != "unusable"}
     if model:
         model.files.delete_unused_scores(records)
@@ -106,6 +109,26 @@ def finish_case(
     if model:
         model.files.delete_older_models()
     return summary
+
+
+def write_report(
+    case: Case,
+    results: pa.Table,
+    gallery: Gallery,
+    facts: dict[str, Any],
+    training: TrainingRecord | None,
+    *,
+    sheets: Mapping[str, str] | None = None,
+    roots: Moves | None = None,
+) -> None:
+    """`sheets` has the address of a sheet for some of the paths."""
+    thumbnails = None
+    if Settings.of(facts).thumbnails:
+        paths = exact_paths(results, ())
+        hashes = dict(zip(paths, results["sha256"].to_pylist(), strict=True))
+        thumbnails = thumbnails_of(results, find_roots(case, facts, hashes, roots))
+    page = render_report(results, gallery, facts, training, sheets=sheets, thumbnails=thumbnails)
+    case.write(REPORT, page.encode())
 
 
 def _notices(inputs: dict[str, Any]) -> Iterator[str]:

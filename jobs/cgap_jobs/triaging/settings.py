@@ -13,6 +13,7 @@ class Settings:
     crop_budget: int = CROP_BUDGET
     second_look: bool = True  # whether resized copies and crops are sought
     hash_all: bool = False
+    thumbnails: bool = False  # whether the report holds pictures from the evidence
 
     def __post_init__(self) -> None:
         if self.crop_budget < 0:
