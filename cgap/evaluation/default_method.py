@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cgap.evaluation.features import Feature, as_photo
 from cgap.evaluation.method import Answers, Method, Task
-from cgap.pipeline import case_search, triage_photos
+from cgap.pipeline import case_search, case_thresholds, enrol
 from cgap.residuals.photo import Photo
 from cgap.verdicts.judging import judge
 
@@ -21,16 +21,19 @@ class Default(Method):
         pool = _as_files(task, RESIDUAL, task.pool, "pool")
         tested = pool if task.test == task.pool else _as_files(task, RESIDUAL, task.test, "test")
         known.sort(key=lambda pair: pair[0])
-        findings, gallery = triage_photos(list(pool.values()), known)
-        if tested is not pool:
-            photos = list(tested.values())
-            search = case_search((photo.width, photo.height) for photo in photos)
-            findings = judge(photos, gallery, search=search)
+        thresholds = case_thresholds(len(pool), len(task.classes))
+        gallery, photos = enrol(known, list(pool.values()), thresholds), list(tested.values())
+        search = case_search((photo.width, photo.height) for photo in photos)
+        findings = judge(photos, gallery, candidates=len(task.classes), search=search)
         found = dict(zip(tested, findings, strict=True))
         row_at = {photo.path: row for row, photo in pool.items()}
         return Answers(
             closest={row: finding.closest for row, finding in found.items() if finding.closest},
             matches={row: finding.camera for row, finding in found.items() if finding.camera},
+            scores={
+                row: {candidate.camera: candidate.pce for candidate in finding.candidates}
+                for row, finding in found.items()
+            },
             pseudo_labels={
                 row_at[member.path]: entry.fingerprint.cameras[0]
                 for entry in gallery.entries

@@ -3,14 +3,12 @@
 import hashlib
 import io
 
-import numpy as np
 from PIL import Image
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
-from cgap.errors import NotAssessable, Unreadable
+from cgap.evaluation.features import whole_frame
 from cgap.evaluation.options import Options
 from cgap.methods.degradations import add_gaussian_noise, compress_jpeg, gaussian_blur
-from cgap.reading.decoding import read_window
 
 
 class Degradation(Options):
@@ -24,7 +22,8 @@ class Degradation(Options):
         """A file's bytes, degraded and stored without further loss."""
         if not self.changed():
             return data
-        photo = _decode(data)
+        # The full frame, so that a second JPEG grid falls on the first as it does in practice.
+        photo = whole_frame(data)
         if self.blur:
             photo = gaussian_blur(photo, radius=self.blur)
         if self.noise:
@@ -35,15 +34,3 @@ class Degradation(Options):
         stored = io.BytesIO()
         Image.fromarray(photo).save(stored, "BMP")
         return stored.getvalue()
-
-
-def _decode(data: bytes) -> np.ndarray:
-    """The full frame, so that a second JPEG grid falls on the first as it does in practice."""
-    read_window(data, largest=128)  # applies the limits on format and size
-    try:
-        with Image.open(io.BytesIO(data)) as image:
-            if image.mode.startswith(("I", "F")):
-                raise NotAssessable("degradations are defined for 8-bit photos")
-            return np.asarray(image.convert("RGB"))
-    except OSError as error:
-        raise Unreadable(f"damaged or cut short: {error}") from error

@@ -1,10 +1,12 @@
 """What each method needs of a photo, as named arrays."""
 
+import io
 import json
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from cgap.errors import NotAssessable, Unreadable
 from cgap.hbsa.settings import ALIGNMENT
@@ -17,17 +19,18 @@ from cgap.residuals.residual import Residual
 
 Arrays = Mapping[str, np.ndarray]
 Kind = Literal["residual", "reference-residual", "multi-ds", "prnu", "pixels"]
+WHOLE_FRAME = 0
 
 
 class Feature(NamedTuple):
     kind: Kind
-    side: int = 0  # of the central crop; the default method takes the whole frame
+    side: int = WHOLE_FRAME  # of the central crop
 
     def extract(self, data: bytes) -> Arrays:
         """Raises `Unreadable` or `NotAssessable`."""
         if self.kind in ("residual", "reference-residual"):
             return _flatten(measure(data, reference=self.kind == "reference-residual"))
-        crop = _central_crop(data, self.side)
+        crop = whole_frame(data) if self.side == WHOLE_FRAME else _central_crop(data, self.side)
         if self.kind == "multi-ds":
             return {"features": multi_ds_features(crop)}
         if self.kind == "prnu":
@@ -42,6 +45,18 @@ def as_photo(arrays: Arrays, path: str) -> Photo:
     facts = json.loads(str(fields.pop("facts")))
     residual = Residual.from_bytes(memoryview(fields.pop("residual").tobytes()))
     return Photo(**facts | fields | {"path": path, "residual": residual})
+
+
+def whole_frame(data: bytes) -> np.ndarray:
+    """(height, width, 3) uint8 RGB. Raises `Unreadable` or `NotAssessable`."""
+    read_window(data, largest=128)  # applies the limits on format and size
+    try:
+        with Image.open(io.BytesIO(data)) as image:
+            if image.mode.startswith(("I", "F")):
+                raise NotAssessable("degradations and whole-frame PRNU need 8-bit photos")
+            return np.asarray(image.convert("RGB"))
+    except OSError as error:
+        raise Unreadable(f"damaged or cut short: {error}") from error
 
 
 def _flatten(photo: Photo) -> Arrays:

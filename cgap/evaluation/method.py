@@ -49,6 +49,11 @@ class Task:
         classes = self.classes
         return {r: classes[p] for r, p in zip(rows, places, strict=True) if p != UNLABELLED}
 
+    def by_class(self, scores: np.ndarray) -> dict[int, dict[str, float]]:
+        """From (test photos, classes)."""
+        rows = zip(self.test, scores.tolist(), strict=True)
+        return {row: dict(zip(self.classes, own, strict=True)) for row, own in rows}
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -58,6 +63,8 @@ class Answers:
     matches: dict[int, str] | None = None
     pseudo_labels: dict[int, str] | None = None
     facts: dict[str, int] = field(default_factory=dict)
+    # Against each class that the photo could be compared with; higher is likelier.
+    scores: dict[int, dict[str, float]] = field(default_factory=dict)
 
 
 class Method(Options):

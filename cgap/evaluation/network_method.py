@@ -65,6 +65,7 @@ class Network(Method):
             task.named(task.test, scores.argmax(axis=1)),
             pseudo_labels=pseudo_labels,
             facts={"steps": steps, "full_steps": full_steps},
+            scores=task.by_class(scores),
         )
 
     def _pseudo_labels(self, task: Task) -> dict[int, str]:

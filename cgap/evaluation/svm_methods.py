@@ -27,8 +27,10 @@ class Svm(Method):
         classifier = self.estimator(**self.model_dump(exclude={"side"}))
         classifier.fit(task.stack(feature, "features", task.training_rows), task.training_labels())
         pseudo_labels = task.named(task.training_rows, classifier.pseudo_labels_)
+        margins = classifier.margins(task.stack(feature, "features", task.test))
         return Answers(
-            task.named(task.test, classifier.predict(task.stack(feature, "features", task.test))),
+            task.named(task.test, margins.argmax(axis=1)),
+            scores=task.by_class(margins),
             pseudo_labels=pseudo_labels if isinstance(classifier, MultiDS) else None,
         )
 

@@ -51,9 +51,13 @@ class FeatureSVM(ClassifierMixin, BaseEstimator):
         self._learn(scaled, labels)
         return self
 
+    def margins(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return the (n, cameras) margin of each camera's machine."""
+        return self._margins(self._scale(X))
+
     def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
         """Return (n, cameras) margins; for two cameras, (n,) in favour of the second."""
-        margins = self._margins(self._scale(X))
+        margins = self.margins(X)
         return margins[:, 1] if len(self.classes_) == 2 else margins
 
     def predict(self, X: ArrayLike) -> NDArray[np.int64]:

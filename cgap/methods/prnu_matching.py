@@ -11,12 +11,13 @@ from cgap.methods.correlation import unit_vectors, zero_shift_pce
 
 @dataclass(frozen=True)
 class PrnuMatches:
-    """Per photo, the index of the nearest fingerprint and the scores against it; all (n,)."""
+    """Per photo, the index of the nearest fingerprint and the scores against it, all (n,)."""
 
     nearest: NDArray[np.int64]
     ncc: NDArray[np.float64]
     pce: NDArray[np.float64]
     is_match: NDArray[np.bool_]
+    each_ncc: NDArray[np.float64]  # (n, cameras)
 
 
 def match_fingerprints(
@@ -46,7 +47,7 @@ def match_fingerprints(
             for residual, luma, best in zip(residuals, intensities, nearest, strict=True)
         ]
     )
-    return PrnuMatches(nearest, scores.max(axis=1), pce, pce > pce_threshold)
+    return PrnuMatches(nearest, scores.max(axis=1), pce, pce > pce_threshold, scores)
 
 
 def _ncc_with_lit_fingerprints(

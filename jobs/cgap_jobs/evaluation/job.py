@@ -14,7 +14,7 @@ from cgap_jobs.evaluation.cache import Cache
 from cgap_jobs.evaluation.dataset import Dataset, open_dataset
 from cgap_jobs.evaluation.experiment import Experiment, plan
 from cgap_jobs.evaluation.extraction import extract_shard, missing_features
-from cgap_jobs.evaluation.outputs import write_outputs
+from cgap_jobs.evaluation.outputs import write_outputs, write_scores
 from cgap_jobs.evaluation.results import gather
 from cgap_jobs.evaluation.trial import Datasets, Trial, run_trial
 from cgap_jobs.execution.runner import InProcess, open_runner
@@ -60,7 +60,9 @@ def evaluate(
         waiting = [trial for name, trial in distinct.items() if not cache.folder.has(name)]
         if waiting:
             _run(cache, {each.identity: each for each in chosen}, waiting, device, ray, progress)
-        evaluation = gather(cache, photos, list(zip(planned, trials, strict=True)))
+        finished = list(zip(planned, trials, strict=True))
+        evaluation = gather(cache, photos, finished)
+        write_scores(cache, finished)
         write_outputs(cache.folder, evaluation)
     return evaluation
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from cgap.evaluation.figures import Figures, summarise
 from cgap.evaluation.registry import DEFAULT
+from cgap.evaluation.roc import roc
 from cgap.evaluation.table import describe_options
 from cgap_jobs.evaluation.cache import Cache
 from cgap_jobs.evaluation.dataset import Dataset
@@ -27,8 +28,10 @@ def gather(
         for trial in trials:
             scored[trial.row][trial.seed] = figures = cache.folder.read_json(trial.name)
             unusable |= figures.pop("unusable")
+            del figures["photos"]  # read again one row at a time, as all may not fit in memory
         heading = experiment.heading.model_dump(include={"title", "note"})
-        tables.append(heading | {"rows": [_summary(row, scored) for row in scored]})
+        summaries = [_summary(row, scored) | _curve(cache, row, trials) for row in scored]
+        tables.append(heading | {"rows": summaries})
     rows = [row for table in tables for row in table["rows"]]
     return (rows[0] if len(rows) == 1 else {}) | {
         "cgap": version("cgap"),
@@ -58,6 +61,10 @@ def _summary(row: Row, scored: Scored) -> dict[str, Any]:
         **_against_best_baseline(row, scored),
         "draws": draws,
     }
+
+
+def _curve(cache: Cache, row: Row, trials: Sequence[Trial]) -> dict[str, Any]:
+    return roc(photo for trial in trials if trial.row == row for photo in trial.photo_scores(cache))
 
 
 def _against_best_baseline(row: Row, scored: Scored) -> dict[str, Any]:

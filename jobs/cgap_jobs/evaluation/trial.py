@@ -9,6 +9,7 @@ from cgap.evaluation.draws import Draw
 from cgap.evaluation.features import Arrays, Feature
 from cgap.evaluation.figures import score
 from cgap.evaluation.method import Answers, Task
+from cgap.evaluation.roc import PhotoScores
 from cgap_jobs.evaluation.cache import DRAWS, Cache, digest, feature_file, feature_folder
 from cgap_jobs.evaluation.dataset import Dataset
 from cgap_jobs.evaluation.experiment import Row
@@ -29,7 +30,11 @@ class Trial:
         """Of its figures in the cache."""
         row = self.row
         options = [group.model_dump() for group in (row.method, row.protocol, row.degradation)]
-        return f"{DRAWS}/{row.name}/{digest(self.dataset, options, self.seed, self.draw)}.json"
+        key = digest(self.dataset, options, self.seed, self.draw, PhotoScores._fields)
+        return f"{DRAWS}/{row.name}/{key}.json"
+
+    def photo_scores(self, cache: Cache) -> list[PhotoScores]:
+        return [PhotoScores(*photo) for photo in cache.folder.read_json(self.name)["photos"]]
 
     def features_by_photo(self) -> dict[int, tuple[Feature, ...]]:
         draw, features = self.draw, self.row.method.features
@@ -66,4 +71,11 @@ def run_trial(cache: Cache, datasets: Datasets, device: str, trial: Trial) -> No
     task = Task(labels, pool, test, load, trial.seed, device)
     answers = row.method.answer(task) if test else Answers({})
     figures = score(dataset.samples, row.protocol, draw, answers)
-    cache.folder.write_json(trial.name, figures | {"unusable": unusable}, indent=None)
+    known = {row.protocol.label_of(dataset.samples[photo]) for photo in draw.references}
+    truth = {photo: row.protocol.label_of(dataset.samples[photo]) for photo in draw.test}
+    photos = [
+        PhotoScores.of(photo, dataset.files[photo].path, true, true in known, answers)
+        for photo, true in truth.items()
+    ]
+    details = {"unusable": unusable, "photos": photos}
+    cache.folder.write_json(trial.name, figures | details, indent=None)

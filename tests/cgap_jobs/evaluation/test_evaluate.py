@@ -3,13 +3,17 @@ import runpy
 import shutil
 from argparse import Namespace
 
+import numpy as np
 import pytest
 
 from cgap.errors import CgapError
 from cgap.evaluation.draws import Protocol, draw
+from cgap.evaluation.method import Task
+from cgap.evaluation.prnu_method import Prnu
 from cgap_jobs.evaluation.dataset import open_dataset
 from cgap_jobs.evaluation.job import evaluate
-from simulated import jpeg, read_rows, run_cgap
+from printing import assert_numbered, assert_whole, fits_a_phone, printed
+from simulated import jpeg, picture, read_rows, run_cgap, saved
 
 NAMES = ("=1+1", "<img src=x>", "plain")
 GRID = {"method": ["default", "prnu", "multi-ds"], "shots": [2, 3], "draws": 2, "side": 256}
@@ -55,9 +59,45 @@ def test_the_page_plots_and_keeps_names_as_text(finished, page):
     page.goto((finished[0] / "evaluation.html").as_uri())
     assert page.locator(".sweep polyline").count() == 3
     assert page.locator("img").count() == 0
-    page.get_by_text("Confusion matrices").click()
-    page.get_by_text("default shots=2").click()
-    assert page.locator(".confusion text", has_text=NAMES[1]).first.is_visible()
+    assert page.locator(".roc polyline").count() == 6
+    papers = printed(page)
+    headings = page.locator("table").first.locator("th:not(.screen-only)").all_inner_texts()
+    assert "Photos tested" in headings
+    assert_whole(papers, [word for heading in headings for word in heading.split()])
+    assert_whole(papers, [f"1. {NAMES[1]} 6 6", "18 photos"])  # its photos, and those named rightly
+    assert_numbered(papers, "Method evaluation")
+    assert fits_a_phone(page)
+
+
+def test_each_photos_scores_agree_with_the_figures(finished):
+    out, evaluation = finished
+    scores = read_rows(out / "scores.csv")
+    for row in evaluation["experiments"][0]["rows"]:
+        own = [s for s in scores if (s["method"], int(s["shots"])) == (row["method"], row["shots"])]
+        assert len(own) == 2 * row["tested"]
+        right = np.mean([photo["closest"] == photo["true"] for photo in own])
+        assert 100 * right == pytest.approx(row["accuracy"])
+        true, other = (
+            np.array([float(photo[name]) for photo in own])
+            for name in ("true_score", "best_other_score")
+        )
+        wins = np.sign(true[:, None] - other).mean() / 2 + 0.5
+        assert row["auc"] == pytest.approx(100 * wins) and row["auc"] > 70
+        assert (row["roc"][0], row["roc"][-1]) == ([0, 0], [100, 100])
+    assert {point["method"] for point in read_rows(out / "roc.csv")} == set(GRID["method"])
+
+
+def test_prnu_sees_the_whole_frame_also_of_an_upright_photo():
+    def features(model, scene, turn=0):
+        image = picture(model, scene, size=(384, 256), flat=True)
+        image.paste((128, 128, 128), (64, 0, 320, 256))  # no central crop holds any noise
+        (feature,) = Prnu().features(reference=False)
+        return feature.extract(saved(image.rotate(turn, expand=True), "PNG"))
+
+    photos = [features(model, scene) for model in (0, 1) for scene in (1, 2)]
+    photos += [features(0, 3), features(1, 4, 90), features(1, 5, 270)]
+    task = Task(dict(enumerate("aabb")), [], [4, 5, 6], lambda _, row: photos[row])
+    assert Prnu().answer(task).matches == {4: "a", 5: "b", 6: "b"}
 
 
 def test_a_run_redoes_only_what_is_missing_or_asked_for(photos, finished, tmp_path):
@@ -99,9 +139,9 @@ def test_networks_train_on_algorithm_1s_labels_up_to_the_step_limit(photos, tmp_
 
 def test_the_command_on_ray_prints_the_same_figures(photos, finished, tmp_path):
     arguments = "--method", "multi-ds", "--shots", 3, "--draws", 2, "--json", "--ray", "local"
-    printed = json.loads(run_cgap("evaluate", photos, "--out", tmp_path, *arguments).stdout)
+    said = json.loads(run_cgap("evaluate", photos, "--out", tmp_path, *arguments).stdout)
     expected = finished[1]["experiments"][0]["rows"][-1]
-    assert {name: printed[name] for name in expected} == expected
+    assert {name: said[name] for name in expected} == expected
 
 
 def test_a_folder_of_other_files_is_left_alone(photos, tmp_path):
