@@ -129,6 +129,14 @@ def on_head(tmp_path_factory):
         yield run
 
 
+def test_training_gets_the_nodes_that_the_autoscaler_allows(on_head):
+    """First, because any other work may make the cluster grow."""
+    seen = json.loads(on_head(sys.executable, "-c", ASK_FOR_WORKERS).splitlines()[-1])
+    assert seen.pop("room before") < seen.pop("room after") == 2
+    assert "too small: 3 workers" in seen.pop("refusal")
+    assert seen == {"share": {"CPU": 1, "GPU": 1}, "trials": 5}
+
+
 def test_the_job_finishes_and_says_once_that_the_gpu_is_useless(on_head, collection, tmp_path):
     for folder in collection:
         shutil.copytree(folder, tmp_path / folder.name)
@@ -139,13 +147,6 @@ def test_the_job_finishes_and_says_once_that_the_gpu_is_useless(on_head, collect
     assert "on Ray" in (tmp_path / "case/manifest.json").read_text()
     assert sum(row["verdict"] == "match" for row in read_rows(tmp_path / "case/results.csv")) == 12
     assert log.count("FAISS finds no GPU. The CPU does its work") == 1, log
-
-
-def test_training_gets_the_nodes_that_the_autoscaler_allows(on_head):
-    seen = json.loads(on_head(sys.executable, "-c", ASK_FOR_WORKERS).splitlines()[-1])
-    assert seen.pop("room before") < seen.pop("room after") == 2
-    assert "too small: 3 workers" in seen.pop("refusal")
-    assert seen == {"share": {"CPU": 1, "GPU": 1}, "trials": 5}
 
 
 def test_the_serve_config_answers(on_head, own_case, collection, tmp_path):
