@@ -37,6 +37,6 @@ def _time(tags: Image.Exif) -> str:
     try:
         # RAW files after TIFF/EP keep it in their first directory.
         text = tags.get_ifd(ExifTags.IFD.Exif).get(tag) or tags[tag]
-        return datetime.fromisoformat(text[:10].replace(":", "-") + text[10:19]).isoformat(" ")
+        return datetime.strptime(text[:19].replace("-", ":"), "%Y:%m:%d %H:%M:%S").isoformat(" ")
     except Exception:  # an unset clock or a damaged directory must not cost the model
         return ""

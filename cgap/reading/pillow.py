@@ -52,14 +52,10 @@ def open_as_stored(data: bytes, formats: tuple[str, ...]) -> tuple[Image.Image, 
     return image, exif
 
 
-def read_any(data: bytes, formats: tuple[str, ...]) -> Picture:
-    return picture_of(*open_as_stored(data, formats))
-
-
-def picture_of(image: Image.Image, exif: Exif, note: str = "") -> Picture:
+def picture_of(image: Image.Image, exif: Exif) -> Picture:
     box = sample_box(*image.size)
     sample = Window(planes_in(image, box, "YCbCr"), box, *image.size, exif.model)
-    return Picture(luma_of(image), sample, exif.model, note, exif.time)
+    return Picture(luma_of(image), sample, exif.model, exif_time=exif.time)
 
 
 def luma_of(image: Image.Image) -> np.ndarray:

@@ -1,19 +1,21 @@
 """The record of one file, and the step that makes it."""
 
 import hashlib
+import io
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 
 from cgap.errors import NotAssessable, Unreadable
-from cgap.reading.decoding import SIGNATURE_BYTES, Picture, check_readable, read_picture
+from cgap.reading.decoding import Picture, open_clip, read_picture
+from cgap.reading.formats import is_clip
+from cgap.reading.pillow import picture_of
+from cgap.residuals.clip import clip_residual
 from cgap.residuals.residual import Residual
 from cgap.residuals.traces import processing_traces
-
-HASH_CHUNK = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,7 @@ class Photo:
     exif_model: str = ""
     note: str = ""  # what is wrong with a damaged file
     exif_time: str = ""  # when it was taken, as "YYYY-MM-DD HH:MM:SS"
+    is_clip: bool = False
 
 
 def failed(path: str, sha256: str, error: Unreadable | NotAssessable, note: str = "") -> Photo:
@@ -41,6 +44,8 @@ def failed(path: str, sha256: str, error: Unreadable | NotAssessable, note: str 
 def measure(data: bytes, path: str = "", *, reference: bool = False) -> Photo:
     """Hash and measure a file's bytes. References are few, so their residuals are finer."""
     sha256 = hashlib.sha256(data).hexdigest()
+    if is_clip(data):
+        return measure_clip(io.BytesIO(data), path, sha256, reference=reference)
     try:
         picture = read_picture(data)
     except (Unreadable, NotAssessable) as error:
@@ -61,15 +66,13 @@ def measured(
     return Photo(path, sha256, width, height, residual, traces, **notes)
 
 
-def measure_stream(stream: BinaryIO, size: int, path: str, *, reference: bool = False) -> Photo:
-    """Like `measure`, but a file that is no photo is hashed without being held in memory."""
-    head = stream.read(SIGNATURE_BYTES)
+def measure_clip(stream: BinaryIO, path: str, sha256: str, *, reference: bool = False) -> Photo:
+    """One record for a clip of any length, of which only a part is read."""
     try:
-        check_readable(head, size)
-    except Unreadable as error:
-        digest = hashlib.sha256(head)
-        while chunk := stream.read(HASH_CHUNK):
-            digest.update(chunk)
-        return failed(path, digest.hexdigest(), error)
-    stream.seek(0)
-    return measure(stream.read(), path, reference=reference)
+        with open_clip(stream) as clip:
+            picture = picture_of(clip.first_image(), clip.exif)
+            residual = clip_residual(clip.frames(), fine=reference)
+    except (Unreadable, NotAssessable) as error:
+        return failed(path, sha256, error)
+    note = "the file is damaged or cut short: some frames do not decode" * clip.is_damaged
+    return replace(measured(path, sha256, picture, lambda _: residual), note=note, is_clip=True)

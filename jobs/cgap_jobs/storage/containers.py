@@ -39,7 +39,7 @@ SIGNATURES = {
 
 
 def container_kind(head: bytes, *, is_expected: bool = False) -> str:
-    """Empty for any other file. One that `is_expected` to be an archive gets the benefit of doubt."""
+    """Empty for any other file. An archive that `is_expected` gets the benefit of the doubt."""
     if formats_of(head):
         return ""
     if is_expected and head.startswith((b"PK", *DECOMPRESSORS)):

@@ -1,4 +1,4 @@
-"""Turn a PDF or mail into a TAR of its files, in a process whose crash or hang spares the caller."""
+"""Turn a PDF or mail into a TAR of its files, in a process that may crash or hang."""
 
 import errno
 import io

@@ -2,14 +2,16 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from os import fspath
 from typing import BinaryIO
 
 from cgap.errors import CgapError, Unreadable
 from cgap.reading.decoding import check_readable
+from cgap.reading.formats import is_clip
 from cgap.reading.time_limit import decoding_seconds
-from cgap.residuals.photo import Photo, failed, measure
+from cgap.residuals.photo import Photo, failed, measure, measure_clip
 from cgap_jobs.case.folder import Location
 from cgap_jobs.case.measured import is_concealed, read_concealed
 from cgap_jobs.execution.isolation import Stopped, isolated
@@ -21,6 +23,9 @@ from cgap_jobs.storage.hashing import digests
 
 FILES_AHEAD = 4
 LARGEST_AHEAD_BYTES = 1 << 25
+LONGEST_HELD_CLIP_BYTES = 1 << 26
+# Its decoder may have to take it out of an archive, which is this much quicker than decoding.
+UNPACKING_SPEEDUP = 20
 
 
 class Unfinished(Photo):
@@ -69,7 +74,15 @@ def measure_upload_with_bytes(data: bytes, name: str) -> Iterator[tuple[Photo, b
 
 
 def load_file(file: FileInfo, *, reference: bool = False) -> bytes | Photo:
-    """The bytes of a picture, or the finished record of a file that needs no decoder."""
+    """The bytes of a picture, or the finished record of a file that needs no decoder.
+
+    A long clip is measured where it lies, unless it is a reference, which the case copies.
+    """
+    if file.size > LONGEST_HELD_CLIP_BYTES and not (reference or file.problem):
+        with suppress(OSError), open_file(file.path) as stream:
+            if is_clip(stream.read(HEAD_BYTES)):
+                stream.seek(0)
+                return _measure_long_clip(file, *digests(file.path, ["sha256"], stream))
     return _load(file, partial(open_file, file.path), reference=reference)
 
 
@@ -113,8 +126,24 @@ def measure_loaded(path: str, loaded: bytes | Photo, *, reference: bool = False)
         step = partial(measure, loaded, path, reference=reference)
         return isolated(step, seconds=decoding_seconds(len(loaded)))
     except Stopped as ending:
-        sha256 = hashlib.sha256(loaded).hexdigest()
-        return Unfinished(path, sha256, failure="unreadable", reason=f"the decoder {ending}")
+        return _unfinished(path, hashlib.sha256(loaded).hexdigest(), ending)
+
+
+def _measure_long_clip(file: FileInfo, sha256: str) -> Photo:
+    seconds = decoding_seconds(file.size // UNPACKING_SPEEDUP)
+    try:
+        return isolated(partial(_measure_in_place, file.path, sha256), seconds=seconds)
+    except Stopped as ending:
+        return _unfinished(file.path, sha256, ending)
+
+
+def _measure_in_place(path: str, sha256: str) -> Photo:
+    with open_file(path) as stream:
+        return measure_clip(stream, path, sha256)
+
+
+def _unfinished(path: str, sha256: str, ending: Stopped) -> Photo:
+    return Unfinished(path, sha256, failure="unreadable", reason=f"the decoder {ending}")
 
 
 def _load_if_small(file: FileInfo) -> bytes | Photo | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from threading import Semaphore
 
+from cgap.reading.formats import is_clip
 from cgap.residuals.photo import Photo
 from cgap_jobs.execution.isolation import Stopped, isolated
 from cgap_jobs.execution.threads import map_ahead
@@ -45,7 +46,10 @@ def _measure_together(files: Sequence[FileInfo], device: str) -> dict[str, Photo
 
     paths = [file.path for file in files]
     loaded = dict(zip(paths, map_ahead(load_file, files, threads=READERS), strict=True))
-    pictures = {path: data for path, data in loaded.items() if isinstance(data, bytes)}
+    # Clips are left to the CPU's decoders.
+    pictures = {
+        p: data for p, data in loaded.items() if isinstance(data, bytes) and not is_clip(data)
+    }
     photos = measure_batch(list(pictures.values()), list(pictures), device=device)
     photos += [photo for photo in loaded.values() if isinstance(photo, Photo)]
     return {photo.path: photo for photo in photos}

@@ -77,7 +77,8 @@ def png_claiming(width, height):
     ("data", "error", "cause"),
     [
         (b"", Unreadable, "empty"),
-        (b"GIF89a" + bytes(99), Unreadable, "not a JPEG"),
+        (b"GIF89a" + bytes(99), Unreadable, "damaged or unsupported GIF header"),
+        (b"8BPS" + bytes(99), Unreadable, "not a JPEG"),
         (b"BMW service history", Unreadable, "BMP"),
         (png_claiming(20_000, 20_000), Unreadable, "too large"),
         (saved(Image.new("L", (900, 127)), "PNG"), NotAssessable, "too small"),

@@ -3,7 +3,6 @@ import io
 import shutil
 import tarfile
 import tempfile
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -15,14 +14,7 @@ from cgap.errors import CgapError
 from cgap_jobs.storage import archives
 from cgap_jobs.storage.archives import open_file
 from cgap_jobs.triaging.pool import list_files, measure_file
-
-
-def zipped(members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in members:
-            archive.writestr(name, data)
-    return buffer.getvalue()
+from files import zipped
 
 
 def tarred(members, mode="w"):
