@@ -30,7 +30,8 @@ class Prnu(Method):
         known = list(self._enrolled(task))
         closest, matches, scores = {}, {}, {}
         for row in task.test:
-            planes, own, is_match = self._planes(task, row), {}, {}
+            planes, is_match = self._planes(task, row), {}
+            own: dict[str, float] = {}
             for labels, fingerprints in known:
                 for residual, luma in _lying_like(planes, fingerprints.shape[1:]):
                     found = match_fingerprints(
@@ -63,7 +64,8 @@ class Prnu(Method):
 
     def _planes(self, task: Task, row: int) -> np.ndarray:
         """(2, height, width): the residual and the luma."""
-        arrays = task.load(*self.features(reference=False), row)
+        (feature,) = self.features(reference=False)
+        arrays = task.load(feature, row)
         return np.array([arrays["residual"], arrays["luma"]], np.float32)
 
 

@@ -11,6 +11,7 @@ from cgap.report.wording import SCALE
 from cgap.verdicts.gallery import Gallery
 
 MEASURED = ("no_match", "inconclusive", "match")
+GRADES = ("carried over and not graded", *SCALE)
 
 
 def camera_findings(columns: Columns, gallery: Gallery) -> list[dict[str, Any]]:
@@ -50,12 +51,14 @@ def unrelated_scores(columns: Columns, among: np.ndarray | bool = True) -> dict[
 
 
 def _finding(name: str, columns: Columns, gallery: Gallery) -> dict[str, Any]:
-    matched, closest = columns.camera.equal(name), columns.closest.equal(name)
+    matched = columns.camera.equal(name)
+    closest = columns.closest.equal(name) & ~columns.code.equal(Reason.DISPUTED_REFERENCE)
     scored = matched & columns.is_scored
     pce = columns.pce[scored]
-    steps = np.digitize(pce / columns.threshold[scored], list(SCALE.values())[1:])
-    counts = np.bincount(steps, minlength=len(SCALE)).tolist()
-    doubted = columns.verdict.equal("inconclusive") & ~columns.code.equal(Reason.DISPUTED_REFERENCE)
+    times = pce / columns.threshold[scored]
+    # A match that an earlier version made has no threshold.
+    steps = np.where(np.isnan(times), 0, 1 + np.digitize(times, list(SCALE.values())[1:]))
+    counts = np.bincount(steps, minlength=len(GRADES)).tolist()
     members = [
         member
         for entry in gallery.entries
@@ -68,9 +71,9 @@ def _finding(name: str, columns: Columns, gallery: Gallery) -> dict[str, Any]:
         "pictures": len(np.unique(columns.picture[scored])),
         "partial": int((matched & columns.code.equal(Reason.PARTIAL_MATCH)).sum()),
         "copies": int((matched & columns.is_copy).sum()),
-        "strengths": [pair for pair in zip(SCALE, counts, strict=True) if pair[1]][::-1],
+        "strengths": [pair for pair in zip(GRADES, counts, strict=True) if pair[1]][::-1],
         "range": (pce.min(), pce.max()) if len(pce) else None,
-        "inconclusive": int((closest & doubted).sum()),
+        "inconclusive": int((closest & columns.verdict.equal("inconclusive")).sum()),
         "unrelated": unrelated_scores(columns, closest),
         "references": sum(bool(member.camera) for member in members),
         "added": sum(not member.camera for member in members),

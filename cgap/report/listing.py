@@ -103,7 +103,7 @@ def _in_order(chosen: np.ndarray, columns: Columns, section: np.ndarray) -> np.n
 def _entry(row: Row) -> dict[str, object]:
     words, score = in_words(row), ""
     if is_scored(row):
-        against = "" if row["camera"] else f" against {row['closest']}, the closest"
+        against = "" if row["camera"] else f" against {words.against}"
         needed = f"; threshold {score_text(row['threshold'])}" if row["threshold"] else ""
         score = f"Score {score_text(row['pce'])}{against}{needed}"
     return {

@@ -11,6 +11,9 @@ from cgap.report.wording import Row, in_words, is_scored, unknown_group
 from cgap.verdicts.gallery import Gallery
 from cgap.verdicts.peaks import Review
 
+# In standard deviations, so that the highest point of mere noise does not look like a peak.
+LOWEST_TOP = 8
+
 
 def render_sheet(
     row: Row, review: Review | None, gallery: Gallery, facts: Mapping[str, Any]
@@ -34,14 +37,14 @@ def render_sheet(
             threshold=threshold,
             case_threshold=case_threshold,
             histogram=histogram,
-            peak=None if surface is None else _peak_plot(surface, threshold**0.5),
+            peak=None if surface is None else _peak_plot(surface),
         )
     )
 
 
-def _peak_plot(surface: np.ndarray, threshold: float) -> dict[str, Any]:
+def _peak_plot(surface: np.ndarray) -> dict[str, Any]:
     """Places are percentages of the plot, from its top left. Each row is an SVG path."""
-    low, high = min(surface.min(), -4), 1.1 * max(surface.max(), threshold)
+    low, high = min(surface.min(), -4), 1.1 * max(surface.max(), LOWEST_TOP)
     step = next(n * 10**power for power in range(9) for n in (1, 2, 5) if n * 10**power > high / 5)
 
     def down(value: Any) -> Any:
@@ -52,5 +55,4 @@ def _peak_plot(surface: np.ndarray, threshold: float) -> dict[str, Any]:
         "rows": ["M" + "L".join(map("{:.1f},{:.1f}".format, across, down(row))) for row in surface],
         "levels": [(level, down(level)) for level in range(0, int(high) + 1, step)],
         "shifts": [(round(radius * (place / 50 - 1)), place) for place in range(0, 101, 25)],
-        "threshold": down(threshold),
     }

@@ -36,6 +36,8 @@ class Words(NamedTuple):
     headline: str
     claim: str
     scored: bool
+    against: str  # what `pce` was measured against
+    references_alone: str  # `pce_references`, or why there is none
     strength: str  # a step of `SCALE`; empty unless a match was scored
     transform: str  # how the photo differs from its camera's own frame
     reason: str
@@ -45,7 +47,15 @@ def in_words(row: Row) -> Words:
     reason = row["reason"]
     if row["reason_code"] in (Reason.PARTIAL, Reason.PARTIAL_MATCH) and MAP_IN_TEXT.search(reason):
         reason += f" ({MAP_LEGEND})"
-    return Words(*_statement(row), is_scored(row), _strength(row), _transform(row), reason)
+    return Words(
+        *_statement(row),
+        is_scored(row),
+        _against(row),
+        _alone(row),
+        _strength(row),
+        _transform(row),
+        reason,
+    )
 
 
 def is_scored(row: Row) -> bool:
@@ -86,8 +96,20 @@ def _statement(row: Row) -> tuple[str, str]:
     return BY_VERDICT[row["verdict"]]
 
 
+def _against(row: Row) -> str:
+    if row["reason_code"] == Reason.DISPUTED_REFERENCE:
+        return f"a disputed reference of {row['closest']}"
+    return row["camera"] or (row["closest"] and f"{row['closest']}, the closest camera")
+
+
+def _alone(row: Row) -> str:
+    if row["pce_references"] == 0 and row["same_picture_as"]:
+        return "not scored, as they show the same picture"
+    return "" if row["pce_references"] is None else score_text(row["pce_references"])
+
+
 def _strength(row: Row) -> str:
-    if not (row["camera"] and is_scored(row) and row.get("threshold")):
+    if not (row["camera"] and is_scored(row) and row["threshold"]):
         return ""
     reached = [step for step, times in SCALE.items() if row["pce"] >= times * row["threshold"]]
     return reached[-1] if reached else next(iter(SCALE))
@@ -98,10 +120,10 @@ def _transform(row: Row) -> str:
         return ""
     scale, corner = row["scale"] or 1, (row["offset_x"] or 0, row["offset_y"] or 0)
     steps = (
-        row.get("mirrored") and "mirrored",
+        row["mirrored"] and "mirrored",
         row["rotation"] and f"turned by {row['rotation']}°",
-        row.get("angle") and f"straightened by {row['angle']:.2g}°",
+        row["angle"] and f"straightened by {row['angle']:.2g}°",
         scale != 1 and f"scaled to {100 * scale:.4g}%",
         any(corner) and "cut at {}, {} px from the top left".format(*corner),
     )
-    return "; ".join(filter(None, steps))
+    return "; ".join(step for step in steps if step)

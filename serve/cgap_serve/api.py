@@ -19,9 +19,10 @@ from cgap_serve.snapshot import Json
 from cgap_serve.uploads import Upload, read_uploads
 
 PAGE = files("cgap_serve") / "page"
+SCRIPTS = ("page", "cards", "calls", "files")
 ASSETS = {
     "/": (PAGE / "index.html", "text/html"),
-    "/page/page.js": (PAGE / "page.js", "text/javascript"),
+    **{f"/page/{name}.js": (PAGE / f"{name}.js", "text/javascript") for name in SCRIPTS},
     "/page/page.css": (PAGE / "page.css", "text/css"),
     "/page/report.css": (files("cgap.report") / "templates" / "style.css", "text/css"),
 }
@@ -33,10 +34,12 @@ BAD_UPLOAD = schemas.refusals(
     {
         400: "The multipart body is damaged or has too many files.",
         408: "The upload took too long.",
-        413: "The body is too large.",
+        413: "The body is too large, or holds too many files.",
         422: "No photo was sent. For a file that cannot be read, its finding's fields follow.",
     }
 )
+
+Name = Annotated[str, Query(description="Returned as `path`.")]
 
 
 def create_api(dispatcher: Dispatcher) -> FastAPI:
@@ -74,13 +77,19 @@ async def _refuse(_request: Request, refusal: HTTPException) -> Response:
     return refusal_response(refusal)
 
 
+async def _only_upload(request: Request, name: str) -> Upload:
+    upload, *others = await read_uploads(request, name)
+    if others:
+        raise HTTPException(422, "send several photos to /v1/identify/batch")
+    return upload
+
+
 def _guarded_routes(dispatcher: Dispatcher, metrics: Metrics) -> APIRouter:
     # The door checks the token; this only tells the OpenAPI description of it.
     security = [Depends(HTTPBearer(auto_error=False))] if settings.bearer_token() else []
     routes = APIRouter(dependencies=security, responses=BARRED)
 
-    async def judge(uploads: list[Upload]) -> list[Json]:
-        answers = await dispatcher.identify(uploads)
+    def counted(answers: list[Json]) -> list[Json]:
         for answer in answers:
             metrics.verdicts.labels(answer["verdict"]).inc()
         return answers
@@ -91,14 +100,9 @@ def _guarded_routes(dispatcher: Dispatcher, metrics: Metrics) -> APIRouter:
         responses=BAD_UPLOAD | BUSY,
         openapi_extra=schemas.ONE_PHOTO,
     )
-    async def identify(
-        request: Request, name: Annotated[str, Query(description="Returned as `path`.")] = ""
-    ) -> Response:
+    async def identify(request: Request, name: Name = "") -> Response:
         """Judge one photo, sent as the body or as multipart `file`."""
-        uploads = await read_uploads(request, name)
-        if len(uploads) > 1:
-            raise HTTPException(422, "send several photos to /v1/identify/batch")
-        (answer,) = await judge(uploads)
+        (answer,) = counted(await dispatcher.identify([await _only_upload(request, name)]))
         if answer["verdict"] == "unreadable":
             return json_response({"detail": answer["reason"]} | answer, 422)
         return json_response(answer)
@@ -111,7 +115,21 @@ def _guarded_routes(dispatcher: Dispatcher, metrics: Metrics) -> APIRouter:
     )
     async def identify_batch(request: Request) -> Response:
         """Judge each multipart `file`, in order. A bad file gets the verdict `unreadable`."""
-        return json_response({"results": await judge(await read_uploads(request, raw=False))})
+        uploads = await read_uploads(request, raw=False)
+        return json_response({"results": counted(await dispatcher.identify(uploads))})
+
+    @routes.post(
+        "/v1/identify/contents",
+        response_model=schemas.Answers,
+        responses=BAD_UPLOAD | BUSY,
+        openapi_extra=schemas.ONE_PHOTO,
+    )
+    async def identify_contents(request: Request, name: Name = "") -> Response:
+        """Judge each picture in one file of any kind, such as an archive or a document."""
+        upload = await _only_upload(request, name)
+        if not upload.data:
+            raise HTTPException(422, "the file is empty")
+        return json_response({"results": counted(await dispatcher.identify_contents(upload))})
 
     @routes.get("/v1/cameras", response_model=schemas.Cameras, responses=BUSY)
     async def cameras() -> Response:

@@ -15,6 +15,7 @@ from ray.serve.handle import DeploymentHandle
 from cgap.residuals.photo import Photo
 from cgap_jobs.triaging.pool import measure_loaded
 from cgap_serve.api import create_api
+from cgap_serve.contents import measure_contents
 from cgap_serve.dispatch import Dispatcher
 from cgap_serve.snapshot import Json, Snapshot, simulated_photo
 
@@ -44,6 +45,9 @@ class Decoder:
 
     async def measure(self, data: bytes, name: str) -> Photo:
         return await asyncio.to_thread(measure_loaded, name, data)
+
+    async def measure_contents(self, data: bytes, name: str) -> list[tuple[Photo, bytes]]:
+        return await asyncio.to_thread(measure_contents, data, name)
 
 
 class Scorer:

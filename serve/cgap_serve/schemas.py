@@ -4,6 +4,7 @@ from typing import Any, Literal, get_type_hints
 
 from pydantic import BaseModel, Field, create_model
 
+from cgap.report import wording
 from cgap.verdicts import findings
 from cgap_serve.settings import MOST_PHOTOS_PER_REQUEST
 from cgap_serve.uploads import FIELD
@@ -11,6 +12,7 @@ from cgap_serve.uploads import FIELD
 
 class Stamp(BaseModel):
     case: str = Field(description="The name of the case's folder.")
+    case_number: str | None
     case_version: str = Field(description="Changes whenever the case's manifest does.")
     model_version: str | None = Field(description="The trained network, if the case has one.")
     threshold: float = Field(description="The PCE that a match needs, among other tests.")
@@ -43,6 +45,9 @@ Candidate = _model_of(findings.Candidate)
 Answer = _model_of(
     findings.Finding,
     Stamp,
+    threshold=float,
+    unknown_group=str,
+    words=_model_of(wording.Words),
     verdict=Literal[findings.VERDICTS],
     candidates=list[Candidate],  # type: ignore[valid-type]
 )

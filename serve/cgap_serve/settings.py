@@ -10,6 +10,7 @@ DEFAULT_UPLOAD_MB = 128
 
 MOST_UPLOADS = 64  # under way at once
 MOST_PHOTOS_PER_REQUEST = 64
+MOST_UNPACKED = 4  # times the upload limit
 MOST_PHOTOS = 128  # under way at once
 SECONDS_TO_UPLOAD = 120
 SECONDS_TO_ANSWER = 120

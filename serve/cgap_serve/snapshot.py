@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cgap.errors import CgapError
+from cgap.report.wording import in_words, unknown_group
 from cgap.residuals.photo import Photo, measure
 from cgap.simulation.camera import CameraModel, Shot
 from cgap.text import printable
@@ -48,6 +49,7 @@ class Snapshot:
         self.version = case_version(manifest)
         self.stamp: Json = {
             "case": printable(case.location.rpartition("/")[2]),
+            "case_number": manifest.get("case_number"),
             "case_version": self.version,
             "model_version": self.identifier.model_version,
             "threshold": round(self.identifier.gallery.thresholds.match**2, 1),
@@ -63,7 +65,16 @@ class Snapshot:
 
     def answer(self, photos: Sequence[Photo], files: Sequence[bytes]) -> list[Json]:
         findings = self.identifier.judge(photos, list(files))
-        return [finding.as_json() | self.stamp for finding in findings]
+        return [self._stamped(finding.as_json()) for finding in findings]
+
+    def _stamped(self, answer: Json) -> Json:
+        """A photo that was not scored gets the case's threshold."""
+        own = {
+            "threshold": answer["threshold"] or self.stamp["threshold"],
+            "unknown_group": unknown_group(answer, self.identifier.gallery),
+            "words": in_words(answer)._asdict(),
+        }
+        return answer | self.stamp | own
 
     def describe(self) -> Json:
         gallery = self.identifier.gallery

@@ -170,7 +170,7 @@ def test_sheets_show_a_raised_threshold_and_where_the_fingerprint_lacks(signed_c
     crop, usual = rows["crop.png"], rows["camera1_1.jpg"]["threshold"]
     assert page.inner_text("#threshold").startswith(f"{crop['threshold']}, raised from")
     assert float(crop["threshold"]) > float(usual)
-    assert f"{float(crop['pce_references']):,}, which no other" in page.inner_text("#photo")
+    assert f"{float(crop['pce_references']):,} (no other" in page.inner_text("#photo")
     open_sheet(page, signed_case, "collage")
     for mark, is_left in (("lacks", True), ("carries", False)):
         places = page.eval_on_selector_all(

@@ -9,9 +9,11 @@ from contextlib import closing, contextmanager
 
 import pytest
 from PIL import Image
+from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 import cgap_jobs
+from cgap.report.wording import in_words
 from simulated import jpeg, picture, saved
 
 
@@ -37,7 +39,9 @@ def test_every_way_of_asking_gives_the_finding_of_identify(server, tmp_path):
     for (name, data), in_batch in zip(forms().items(), batch, strict=True):
         (tmp_path / name).write_bytes(data)
         (finding,) = identifier.identify(tmp_path / name)
-        expected = finding.as_json() | stamp | {"path": name}
+        expected = finding.as_json() | stamp | {"path": name, "unknown_group": ""}
+        expected["threshold"] = finding.threshold or stamp["threshold"]
+        expected["words"] = in_words(finding.row())._asdict()
         assert in_batch == expected
         is_bad = finding.verdict == "unreadable"
         for response in (
@@ -129,19 +133,25 @@ def wait_until(condition):
         time.sleep(0.1)
 
 
-def test_a_new_camera_rolls_out_with_no_failed_request(server, collection, tmp_path):
+def test_a_new_camera_rolls_out_with_no_failed_request(server, collection, tmp_path, page):
+    page.goto(server.url)
     known = shutil.copytree(collection[1], tmp_path / "known")
     (known / "added").mkdir()
+    (known / "empty").mkdir()
     for scene in range(3):
         (known / "added" / f"{scene}.jpg").write_bytes(jpeg(5, 500 + scene))
     with steady_requests(server, jpeg(5, 500)) as responses:
-        cgap_jobs.triage(collection[0], server.case, known=known)
+        cgap_jobs.triage(collection[0], server.case, known=known, case_number="2027/9")
         wait_until(
             lambda: responses[-1].json()["case_version"] != responses[0].json()["case_version"]
         )
     assert {response.status_code for response in responses} == {200}
     seen = {(r.json()["case_version"], r.json()["camera"]) for r in responses}
     assert sorted(camera for _, camera in seen) == ["", "added"]
+    expect(page.locator("#case")).to_contain_text(
+        "Case 2027/9. Known cameras: added, camera0", timeout=120_000
+    )
+    expect(page.locator("#skipped")).to_contain_text("empty")
 
 
 @pytest.mark.parametrize(("deployment", "allowed"), [("Scorer", {200}), ("Gateway", {200, 503})])
@@ -175,4 +185,4 @@ def test_schemathesis_passes(server, tmp_path):
         [*command, *options], cwd=tmp_path, capture_output=True, text=True, timeout=400
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 5" in done.stdout, done.stdout
+    assert "Tested: 6" in done.stdout, done.stdout

@@ -28,8 +28,14 @@ def test_a_server_with_a_token_from_start_to_ctrl_c(start_server, finished_case,
         assert answer.json()["camera"] == "camera0"
 
         page.goto(server.url)
-        page.get_by_label("Access token").fill("sesame")
-        page.keyboard.press("Enter")
+        photo = {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": jpeg(0, 900)}
+        page.set_input_files("#photos", photo)
+        expect(page.locator("article h2")).to_have_text("Not checked", timeout=120_000)
+        for token, said in {"sesam": "is wrong", "“sesame”": "curly quotes", "sesame": ""}.items():
+            page.get_by_label("Access token").fill(token)
+            page.keyboard.press("Enter")
+            expect(page.locator("#refusal")).to_contain_text(said, timeout=120_000)
+        expect(page.locator("article h2")).to_have_text("Match: camera0", timeout=120_000)
         expect(page.locator("#case")).to_contain_text("camera0", timeout=120_000)
 
         family = server.family()

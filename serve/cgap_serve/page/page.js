@@ -1,152 +1,119 @@
-// Names come from users, so they enter the page only as text.
+import { call, useToken } from "./calls.js";
+import { card, html } from "./cards.js";
+import { chosen, dropped, failed, saveCsv } from "./files.js";
+
 const byId = (id) => document.getElementById(id);
-const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
-const MOST_TRIES = 5;
+const SECONDS_BETWEEN_LOOKS = 3;
 
-const WORDING = {
-  match: (answer) => [
-    `Match: ${answer.camera}`,
-    `This photo carries the sensor pattern of the camera “${answer.camera}”.`,
-  ],
-  no_match: () => [
-    "No match",
-    "No known camera's sensor pattern was found in this photo. It may come from another " +
-      "camera, or editing may have wiped the pattern out.",
-  ],
-  inconclusive: () => [
-    "Inconclusive",
-    "There are signs of a known camera, but they are not clear enough to call a match.",
-  ],
-  not_assessable: () => ["Cannot be assessed", "This picture holds too little to judge it by."],
-  unreadable: () => ["Unreadable", "This file could not be read as a photo."],
-  failed: () => ["Not checked", "The server gave no verdict."],
-};
-
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
-const html = (tag, attributes, ...children) =>
-  fill(document.createElement(tag), attributes, children);
-const svg = (tag, attributes, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
-async function call(path, options = {}) {
-  const token = byId("token").value.trim();
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  try {
-    for (let tries = 1; ; tries++) {
-      const response = await fetch(path, { ...options, headers });
-      if (response.status === 401) byId("unlock").hidden = false;
-      if (response.status !== 503 || tries === MOST_TRIES) return await response.json();
-      const seconds = tries * Number(response.headers.get("Retry-After") ?? 1);
-      await new Promise((resume) => setTimeout(resume, 1000 * seconds));
-    }
-  } catch {
-    return { detail: "the file could not be sent, or the server did not answer" };
-  }
-}
-
-function plot({ candidates, threshold, camera, verdict }) {
-  const [top, row] = [22, 42];
-  const height = top + row * candidates.length;
-  const most = Math.max(10 * threshold, ...candidates.map(({ pce }) => pce));
-  const x = (pce) => `${0.4 + (99 * Math.log1p(Math.max(pce, 0))) / Math.log1p(most)}%`;
-  const label = ({ camera, pce }) => `${camera}: ${number(pce)}`;
-  const bars = candidates.flatMap((candidate, place) => {
-    const y = top + row * place;
-    const isMeant = camera ? candidate.camera === camera : candidate.pce >= threshold;
-    const kind = isMeant ? verdict : "no_match";
-    return [
-      svg("text", { x: 0, y: y + 14, class: "name" }, label(candidate)),
-      svg("rect", { x: 0, y: y + 20, width: x(candidate.pce), height: 14, class: kind }),
-    ];
-  });
-  const [at, needed] = [x(threshold), `threshold ${number(threshold)}`];
-  const described = `Scores: ${candidates.map(label).join("; ")}; ${needed}`;
-  const drawing = svg(
-    "svg",
-    { width: "100%", height, role: "img", "aria-label": described },
-    ...bars,
-    svg("line", { x1: at, x2: at, y1: top - 4, y2: height, class: "threshold" }),
-    svg("text", { x: at, y: 12, "text-anchor": "middle" }, needed),
-  );
-  const caption =
-    "Scores of the likeliest cameras (PCE, logarithmic scale). A match must pass the dashed " +
-    "line, and further checks.";
-  return html("figure", {}, drawing, html("figcaption", { class: "soft" }, caption));
-}
-
-function againstReferences({ pce_references }) {
-  return `Against the reference photos alone, its score is ${number(pce_references)}.`;
-}
-
-function versions({ case: name, case_version, model_version }) {
-  const model = model_version ? `model ${model_version}` : "no trained model";
-  return `Case ${name}, version ${case_version}, ${model}`;
-}
-
-function card(name, answer) {
-  const verdict = answer.verdict ?? "failed";
-  const [title, sentence] = WORDING[verdict](answer);
-  const reason = answer.reason || answer.detail;
-  const parts = [
-    html("h2", { class: verdict }, title),
-    html("p", { class: "path" }, name),
-    html("p", {}, sentence),
-    reason && html("p", {}, `${verdict === "match" ? "Note" : "Reason"}: ${reason}.`),
-    answer.disagreement && html("p", { class: "notice" }, `However: ${answer.disagreement}.`),
-    answer.candidates?.length && plot(answer),
-    answer.camera && html("p", { class: "soft" }, againstReferences(answer)),
-    answer.case && html("small", { class: "soft" }, versions(answer)),
-  ];
-  return html("article", {}, ...parts.filter(Boolean));
-}
-
+// Each has its `place` on the page, and once it was sent its `answers`.
+const files = [];
 let queue = Promise.resolve();
-let [sent, answered] = [0, 0];
+const answers = () => files.flatMap((file) => file.answers ?? []);
 
-function identify(files) {
-  const report = () => (byId("progress").textContent = `${answered} of ${sent} done.`);
-  const group = html("div", {});
-  byId("answers").prepend(group);
-  for (const file of files) {
-    sent++;
-    queue = queue.then(async () => {
-      group.append(card(file.name, await call("v1/identify", { method: "POST", body: file })));
-      answered++;
-      report();
-    });
+function sumUp() {
+  const done = files.filter((file) => file.answers && !file.isLocked).length;
+  byId("progress").textContent = `${done} of ${files.length} done.`;
+  const kinds = Map.groupBy(answers(), ({ words, unknown_group }) => {
+    const headline = words?.headline ?? "Not checked";
+    return unknown_group ? `${headline}, group ${unknown_group}` : headline;
+  });
+  const lines = [...kinds].sort(([, a], [, b]) => b.length - a.length);
+  byId("counts").replaceChildren(
+    ...lines.map(([kind, { length }]) => html("li", {}, html("b", {}, length), ` ${kind}`)),
+  );
+  byId("summary").hidden = !lines.length;
+}
+
+async function ask({ path, read, detail }) {
+  if (detail) return { detail };
+  let body;
+  try {
+    body = await read();
+    await body.slice(0, 1).arrayBuffer();
+  } catch {
+    return { detail: "the browser could not read this file" };
   }
-  report();
+  return call(`v1/identify/contents?${new URLSearchParams({ name: path })}`, { method: "POST", body });
+}
+
+function send(file) {
+  Object.assign(file, { answers: null, isLocked: false });
+  queue = queue.then(async () => {
+    const { results, detail, isLocked } = await ask(file);
+    if (isLocked) byId("unlock").hidden = false;
+    const cause = isLocked ? `${detail}; it is sent again once the token is accepted` : detail;
+    Object.assign(file, { answers: results ?? [failed(file.path, cause)], isLocked });
+    file.place.replaceChildren(...file.answers.map(card));
+    sumUp();
+  });
+}
+
+function identify(added) {
+  const batch = html("div", {});
+  byId("answers").prepend(batch);
+  for (const file of added) {
+    file.place = batch.appendChild(html("div", {}));
+    files.push(file);
+    send(file);
+  }
+  if (added.length) sumUp();
+}
+
+function say(id, text) {
+  // Rewriting the same text would drop the reader's selection.
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+  byId(id).hidden = !text;
 }
 
 async function showCase() {
   const answer = await call("v1/cameras");
+  if (answer.isLocked) byId("unlock").hidden = false;
   if (!answer.cameras) {
-    byId("case").textContent = `The case cannot be shown: ${answer.detail}.`;
-    return false;
+    say("case", `The case cannot be shown: ${answer.detail}.`);
+    return answer;
   }
-  const names = answer.cameras.filter((c) => c.searched).map((c) => c.camera);
-  byId("case").textContent = `Case ${answer.case}. Known cameras: ${names.join(", ") || "none"}.`;
-  return true;
+  const names = (searched) =>
+    answer.cameras.filter((c) => c.searched === searched).map((c) => c.camera).join(", ");
+  const title = `Case ${answer.case_number || answer.case}`;
+  const escaped = [...title].map((letter) => `\\${letter.codePointAt(0).toString(16)} `).join("");
+  document.documentElement.style.setProperty("--running-head", `"${escaped}"`);
+  say("case", `${title}. Known cameras: ${names(true) || "none"}.`);
+  say("skipped", names(false) && `Not searched, for want of a usable reference: ${names(false)}.`);
+  return answer;
+}
+
+async function followCase() {
+  if (byId("unlock").hidden) await showCase();
+  setTimeout(followCase, 1000 * SECONDS_BETWEEN_LOOKS);
+}
+
+async function unlock(token) {
+  if (!useToken(token)) {
+    return "A token has only plain ASCII characters. Look for curly quotes or accents in it.";
+  }
+  const { cameras, isLocked, detail } = await showCase();
+  if (!cameras) return isLocked ? "This token is wrong." : `It could not be checked: ${detail}.`;
+  files.filter((file) => file.isLocked).forEach(send);
+  return "";
 }
 
 byId("photos").addEventListener("change", ({ target }) => {
-  identify([...target.files]);
+  identify([...target.files].map(chosen));
   target.value = "";
 });
+byId("save").addEventListener("click", () => saveCsv(answers()));
 byId("unlock").addEventListener("submit", async (event) => {
   event.preventDefault();
-  byId("unlock").hidden = await showCase();
-  byId(byId("unlock").hidden ? "photos" : "token").focus();
+  const refusal = await unlock(byId("token").value.trim());
+  say("refusal", refusal);
+  byId("unlock").hidden = !refusal;
+  byId(refusal ? "token" : "photos").focus();
 });
 for (const kind of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(kind, (event) => {
+  document.addEventListener(kind, async (event) => {
     event.preventDefault();
     byId("drop").classList.toggle("over", kind === "dragover");
-    if (kind === "drop") identify([...event.dataTransfer.files]);
+    if (kind === "drop") identify(await dropped(event.dataTransfer));
   });
 }
-showCase();
+followCase();
