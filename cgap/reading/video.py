@@ -49,7 +49,7 @@ class Clip:
         if _pixels(self._video) > MOST_FRAME_PIXELS:
             raise Unreadable(f"too large: the limit is {MOST_FRAME_PIXELS:,} pixels a frame")
         self._decoder = self._video.codec_context
-        self._decoder.thread_count, self._decoder.options = 1, limit
+        self._decoder.thread_count, self._decoder.options = 1, {**limit}
         self.is_damaged = False
         share = USUAL_PIXELS / max(_pixels(self._video), USUAL_PIXELS)
         self._kept = max(int(MOST_KEPT * share), FEWEST_KEPT)

@@ -39,7 +39,8 @@ def clip_residual(frames: Iterable[VideoFrame], *, fine: bool = False) -> Residu
     plane, filtered = _mean(_registered(exposures, frame))
     whitened = whiten(filtered.values, frame.step)
     # Removing a tile would start again from one frame. Whitening has cleared its frequencies.
-    unrepeated = whitened._replace(line_scores=tuple(map(np.zeros_like, whitened.line_scores)))
+    down, across = map(np.zeros_like, whitened.line_scores)
+    unrepeated = whitened._replace(line_scores=(down, across))
     return Residual.assemble(first, plane, filtered, unrepeated, fine=fine)
 
 

@@ -62,8 +62,8 @@ def measured(
     except NotAssessable as error:
         return failed(path, sha256, error, picture.note)
     (height, width), traces = picture.luma.shape, processing_traces(picture.sample)
-    notes = {"exif_model": picture.exif_model, "exif_time": picture.exif_time, "note": picture.note}
-    return Photo(path, sha256, width, height, residual, traces, **notes)
+    photo = Photo(path, sha256, width, height, residual, traces, note=picture.note)
+    return replace(photo, exif_model=picture.exif_model, exif_time=picture.exif_time)
 
 
 def measure_clip(stream: BinaryIO, path: str, sha256: str, *, reference: bool = False) -> Photo:

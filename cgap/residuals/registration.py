@@ -46,7 +46,7 @@ class Pose(NamedTuple):
         matrix = cv2.getRotationMatrix2D(
             ((columns - 1) / 2, (rows - 1) / 2), np.degrees(self.angle), 1
         )
-        matrix[:, 2] += self.across, self.down
+        matrix[:, 2] += np.array([self.across, self.down])
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(plane, matrix, (columns, rows), flags=flags)
 
