@@ -20,6 +20,12 @@ function element(tag, properties, ...children) {
 }
 const line = (text, className = "", label = "") => text && element("p", { className }, label + text);
 
+// Rows come sorted by section, and then by picture.
+function runs(some, field) {
+  const starts = [...some.keys()].filter((at) => some[at][field] !== some[at - 1]?.[field]);
+  return starts.map((first, at) => some.slice(first, starts[at + 1]));
+}
+
 function selection(text) {
   const wanted = text.toLowerCase();
   const has = (value) => value.toLowerCase().includes(wanted);
@@ -55,7 +61,7 @@ function section(own, isUnfolded) {
   const [title, size] = sections[own[0].section];
   const shown = own.length < size ? `${number(own.length)} of ` : "";
   const count = element("span", { className: "soft" }, ` · ${shown}${number(size)} file${size > 1 ? "s" : ""}`);
-  const pictures = [...Map.groupBy(own, (row) => row.picture).values()].flatMap(([first, ...copies]) => [
+  const pictures = runs(own, "picture").flatMap(([first, ...copies]) => [
     entry(first),
     copies.length && element("details", { className: "copies", open: isUnfolded },
       element("summary", {}, `${number(copies.length)} more of the same picture`), ...copies.map(entry)),
@@ -68,7 +74,7 @@ function show(isPrinted = false) {
   const found = rows.filter(selection(text)).filter((row) => !verdict.value || row.verdict === verdict.value);
   const terms = [text, verdict.value && verdict.selectedOptions[0].text].filter(Boolean);
   const shown = isPrinted ? found : found.slice(start, start + PAGE);
-  const bySection = [...Map.groupBy(shown, (row) => row.section).values()];
+  const bySection = runs(shown, "section");
   list.replaceChildren(...bySection.map((own) => section(own, isPrinted || terms.length > 0)));
   for (const notice of document.querySelectorAll(".filtered")) {
     notice.hidden = !terms.length;
