@@ -1,6 +1,6 @@
 """Simulated 1080p clips at 10 Mbit/s: how many match five photos, and what a long one costs.
 
-`matches` triages 5 s clips of several cameras. `cost` measures a one-minute clip in a fresh process.
+`matches` triages 5 s clips of several cameras. `cost` measures a one-minute clip.
 """
 
 import argparse

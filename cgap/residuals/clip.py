@@ -1,6 +1,7 @@
 """One residual for a clip: the sum over its frames, each weighted by the bits that it was given."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -41,7 +42,8 @@ def clip_residual(frames: Iterable[VideoFrame], *, fine: bool = False) -> Residu
     # Removing a tile would start again from one frame. Whitening has cleared its frequencies.
     down, across = map(np.zeros_like, whitened.line_scores)
     unrepeated = whitened._replace(line_scores=(down, across))
-    return Residual.assemble(first, plane, filtered, unrepeated, fine=fine)
+    residual = Residual.assemble(first, plane, filtered, unrepeated, fine=fine)
+    return replace(residual, is_clip=True)
 
 
 def _usable(frames: Iterable[VideoFrame]) -> tuple[np.ndarray, list[Exposure]]:

@@ -33,7 +33,6 @@ class Photo:
     exif_model: str = ""
     note: str = ""  # what is wrong with a damaged file
     exif_time: str = ""  # when it was taken, as "YYYY-MM-DD HH:MM:SS"
-    is_clip: bool = False
 
 
 def failed(path: str, sha256: str, error: Unreadable | NotAssessable, note: str = "") -> Photo:
@@ -75,4 +74,4 @@ def measure_clip(stream: BinaryIO, path: str, sha256: str, *, reference: bool = 
     except (Unreadable, NotAssessable) as error:
         return failed(path, sha256, error)
     note = "the file is damaged or cut short: some frames do not decode" * clip.is_damaged
-    return replace(measured(path, sha256, picture, lambda _: residual), note=note, is_clip=True)
+    return replace(measured(path, sha256, picture, lambda _: residual), note=note)

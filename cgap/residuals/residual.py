@@ -30,6 +30,7 @@ FINE_BITS, COARSE_BITS = 4, 2
 # Phones turn an upright photo clockwise from how their sensor lies.
 UPRIGHT_TURN = 3
 HEADER = struct.Struct("<HIIBBee")
+CLIP_FLAG = 0x80  # in the header's byte for the bits
 ARRAYS = ("packed", "scales", "sketch_bits", "layout_bits", "focus_bits")
 
 
@@ -47,6 +48,7 @@ class Residual:
     sketch_bits: np.ndarray
     layout_bits: np.ndarray
     focus_bits: np.ndarray
+    is_clip: bool = False  # a sum of frames, in which a scene outlasts the noise
     version = FILTER_VERSION
 
     @classmethod
@@ -134,7 +136,7 @@ class Residual:
         return np.unpackbits(bits, count=self.scales.size).view(np.int8).reshape(self.scales.shape)
 
     def to_bytes(self) -> bytes:
-        facts = self.turn, self.bits, self.tiled, self.jpeg_step
+        facts = self.turn, self.bits | CLIP_FLAG * self.is_clip, self.tiled, self.jpeg_step
         header = HEADER.pack(self.version, *self.frame, *facts)
         return b"".join([header, *(getattr(self, name).tobytes() for name in ARRAYS)])
 
@@ -143,13 +145,15 @@ class Residual:
         version, width, height, turn, bits, tiled, step = HEADER.unpack_from(data)
         if version != FILTER_VERSION:
             raise CgapError("this residual comes from another version of the filter")
+        is_clip, bits = divmod(bits, CLIP_FLAG)
         rows, columns = (frame := Frame(width, height)).shape
         blocks = rows // BLOCK, columns // BLOCK
         sketch, layout = rows * columns // SKETCH_STEP**2 // 4, -(-prod(blocks) // 8)
         shapes = (rows, columns * bits // 8), blocks, (sketch,), (layout,), (layout,)
         offsets = accumulate(map(prod, shapes), initial=HEADER.size)
         arrays = (np.ndarray(s, np.uint8, data, at) for s, at in zip(shapes, offsets, strict=False))
-        return cls(frame, turn, bits, tiled, step, *arrays)
+        named = dict(zip(ARRAYS, arrays, strict=True))
+        return cls(frame, turn, bits, tiled, step, is_clip=bool(is_clip), **named)
 
 
 def frame_of(luma: np.ndarray) -> tuple[Frame, int]:

@@ -49,7 +49,6 @@ class Record(NamedTuple):
     note: str = ""
     filter_version: int = 1  # shards before case format 3 name none
     exif_time: str = ""
-    is_clip: bool = False
 
     @property
     def is_current(self) -> bool:
@@ -75,7 +74,7 @@ def write_shard(case: Case, measured: Iterable[tuple[FileInfo, Photo]]) -> list[
             source = file.path, file.size, file.version if photo.sha256 else "", photo.sha256
             facts = photo.width, photo.height, photo.failure, photo.reason, photo.exif_model
             place = shard, offset, len(residual), len(blob), crc32(blob)
-            later = photo.note, defaults.FILTER_VERSION, photo.exif_time, photo.is_clip
+            later = photo.note, defaults.FILTER_VERSION, photo.exif_time
             records.append(Record._make((*source, *facts, *place, *later)))
             offset += len(blob)
     _write_listing(case, shard, records)
@@ -197,5 +196,4 @@ def _photo(record: Record, blob: bytes) -> Photo:
         record.exif_model,
         note=record.note,
         exif_time=record.exif_time,
-        is_clip=record.is_clip,
     )

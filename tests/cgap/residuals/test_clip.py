@@ -11,6 +11,7 @@ from cgap.reading import video
 from cgap.reading.decoding import open_clip, read_window
 from cgap.residuals.photo import measure
 from cgap.residuals.registration import Anchor, Pose
+from cgap.residuals.residual import Residual
 from cgap.simulation.clips import Take, encode
 from cgap.simulation.scenes import natural_scene
 from cgap_jobs.triaging import pool
@@ -84,7 +85,9 @@ def test_long_clip_is_measured_in_place_like_a_short_one(tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "LONGEST_HELD_CLIP_BYTES", 1000)
     found = pool.load_file(*pool.list_files([tmp_path]))
     expected = measure((tmp_path / "a").read_bytes())
-    assert found.is_clip and found.sha256 == expected.sha256
+    assert found.sha256 == expected.sha256
+    assert Residual.from_bytes(found.residual.to_bytes()).is_clip
+    assert not Residual.from_bytes(photo(0, 0).residual.to_bytes()).is_clip
     assert np.corrcoef(found.residual.values().flat, expected.residual.values().flat)[0, 1] > 0.99
 
 
