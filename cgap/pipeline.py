@@ -4,18 +4,19 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from cgap.clustering.clusters import MOST_GROUPS, MOST_UNLINKED, Clustering
-from cgap.defaults import CROP_BUDGET, FALSE_MATCH_RATE
-from cgap.index.shifts import sizes_within_budget
+from cgap.defaults import FALSE_MATCH_RATE
+from cgap.index.edits import Effort, Search
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.thresholds import Thresholds
+from cgap.residuals.grid import Frame
 from cgap.residuals.photo import Photo
 from cgap.verdicts.enrolment import Known, build_gallery
-from cgap.verdicts.examination import Search
 from cgap.verdicts.findings import Finding
 from cgap.verdicts.gallery import Gallery
 from cgap.verdicts.judging import judge
 
 BATCH = 512
+USUAL_EFFORT = Effort()
 
 
 def triage_photos(pool: Sequence[Photo], known: Known = ()) -> tuple[list[Finding], Gallery]:
@@ -23,7 +24,24 @@ def triage_photos(pool: Sequence[Photo], known: Known = ()) -> tuple[list[Findin
     thresholds = case_thresholds(len(pool), len({camera for camera, _ in known}))
     gallery = enrol(known, pool, thresholds)
     sizes = ((photo.width, photo.height) for photo in pool if photo.residual)
-    return judge(pool, gallery, search=case_search(sizes)), gallery
+    return judge(pool, gallery, search=case_search(sizes, gallery)), gallery
+
+
+def compare_photos(
+    first: Photo, second: Photo, false_match_rate: float = FALSE_MATCH_RATE
+) -> Finding:
+    """Did one camera take both? The finding is one's, with the other as the only reference.
+
+    Either may be the edited one, so both ways are tried, the smaller in the larger first.
+    """
+    thresholds, findings = case_thresholds(2, 1, false_match_rate), []
+    larger, smaller = sorted((first, second), key=lambda one: (bool(one.residual), one.width * one.height), reverse=True)
+    for reference, photo in ((larger, smaller), (smaller, larger)):
+        known = [(reference.path or "the other photo", reference)]
+        findings += judge([photo], enrol(known, [], thresholds))
+        if findings[-1].verdict != "no_match":
+            return findings[-1]
+    return findings[0]
 
 
 def case_thresholds(
@@ -36,10 +54,11 @@ def case_thresholds(
 
 
 def case_search(
-    sizes: Iterable[tuple[int, int]], *, crop_budget: int = CROP_BUDGET, resized: bool = True
+    sizes: Iterable[tuple[int, int]], gallery: Gallery, effort: Effort = USUAL_EFFORT
 ) -> Search:
     """`sizes` are those of the pool's measured photos."""
-    return Search(resized, sizes_within_budget(sizes, crop_budget))
+    frames = (Frame(max(size), min(size)) for size in sizes)
+    return effort.search(frames, [entry.fingerprint for entry in gallery.known])
 
 
 def cluster(
@@ -68,5 +87,7 @@ def enrol(
     thresholds: Thresholds,
     *,
     parts: Iterable[Sequence[Fingerprint]] = (),
+    effort: Effort = USUAL_EFFORT,
 ) -> Gallery:
-    return build_gallery(cluster(photos, thresholds, known=known, parts=parts), known, thresholds)
+    clustering = cluster(photos, thresholds, known=known, parts=parts)
+    return build_gallery(clustering, known, thresholds, effort)

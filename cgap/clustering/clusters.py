@@ -97,16 +97,11 @@ class Clustering:
         while True:
             groups = sorted(filter(is_established, self._held), key=rank, reverse=True)
             joined = []
-            for first, second, transform, factor in magnifications.magnified_pairs(groups):
+            for first, second, transform in magnifications.magnified_pairs(groups):
                 if self._holds((first, second, transform)):
                     found = compare(first, second, transform, tries=magnifications.TRIES)
                     if not found.near_duplicates and may_join(first, second, found, self.threshold):
-                        factors = (
-                            *second.magnifications,
-                            *(f * factor for f in first.magnifications),
-                        )
-                        merged = merge(first, second, found, self.round)
-                        joined.append(replace(merged, magnifications=factors))
+                        joined.append(merge(first, second, found, self.round))
                         self.exchange([first, second], joined[-1:])
             if not joined:
                 return

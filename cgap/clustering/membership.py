@@ -58,7 +58,12 @@ def merge(first: Fingerprint, second: Fingerprint, found: Evidence, round: int) 
         if member.camera or member not in repeated
     ]
     merged = second.joined(joining, first.size)
-    return replace(merged, pooled=True) if first.pooled and not merged.pooled else merged
+    views = [(seen, lying.then(found.transform)) for seen, lying in first.views]
+    if found.tries > 1:
+        views.append((first.frame, found.transform))
+    if not views and merged.pooled >= first.pooled:
+        return merged
+    return replace(merged, pooled=merged.pooled or first.pooled, views=(*second.views, *views))
 
 
 def rank(fingerprint: Fingerprint) -> tuple[int, bool, int, int]:

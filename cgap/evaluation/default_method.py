@@ -23,7 +23,7 @@ class Default(Method):
         known.sort(key=lambda pair: pair[0])
         thresholds = case_thresholds(len(pool), len(task.classes))
         gallery, photos = enrol(known, list(pool.values()), thresholds), list(tested.values())
-        search = case_search((photo.width, photo.height) for photo in photos)
+        search = case_search(((photo.width, photo.height) for photo in photos), gallery)
         findings = judge(photos, gallery, candidates=len(task.classes), search=search)
         found = dict(zip(tested, findings, strict=True))
         row_at = {photo.path: row for row, photo in pool.items()}

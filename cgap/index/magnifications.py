@@ -24,8 +24,8 @@ LEAST_GAIN = 1.3
 
 def magnified_pairs(
     groups: Sequence[Fingerprint],
-) -> Iterator[tuple[Fingerprint, Fingerprint, Transform, float]]:
-    """Two groups, how the first lies in the second, and the magnification within that."""
+) -> Iterator[tuple[Fingerprint, Fingerprint, Transform]]:
+    """Two groups, and how the first lies in the second."""
     groups = [group for group in groups if min(group.frame.shape) >= 2 * CENTRE_SIDE]
     centres = [_middle(group.summary.levels().values(), CENTRE_SIDE) for group in groups]
     units = np.array([centre / (centre.std() * CENTRE_SIDE + 1e-20) for centre in centres])
@@ -36,7 +36,7 @@ def magnified_pairs(
             first, second = groups[row], groups[column]
             for transform in aligned(first.frame, second.frame):
                 if transform.rotation == turn and (factor := _factor(first, second, turn)) != 1:
-                    yield first, second, transform.magnified(factor), factor
+                    yield first, second, transform.magnified(factor)
 
 
 def _factor(first: Fingerprint, second: Fingerprint, turn: int) -> float:

@@ -14,7 +14,8 @@ from cgap.caching import BoundedCache
 from cgap.index.search import rough_scores
 from cgap.matching.correlation import correlation
 from cgap.matching.fingerprint import Fingerprint
-from cgap.matching.transform import Transform, Warp, aligned, centred, swapped
+from cgap.matching.transform import Transform, aligned, centred, swapped
+from cgap.matching.warp import Warp
 from cgap.residuals.grid import BLOCK, Frame, turned
 from cgap.residuals.quantising import Levels
 
@@ -29,17 +30,26 @@ _levels, _signs = BoundedCache(256 << 20), BoundedCache(384 << 20)
 Transforms = Callable[[Frame, Fingerprint], Sequence[Transform]]
 
 
+class Proposal(NamedTuple):
+    transform: Transform
+    score: float  # as the search saw it
+    tries: int  # the transforms of which it was the best, for each turn
+
+
 def same_grid(frame: Frame, partner: Fingerprint) -> Sequence[Transform]:
-    plain = aligned(frame, partner.frame)
-    return [one.magnified(factor) for factor in partner.magnifications for one in plain]
+    return [*aligned(frame, partner.frame), *_in_its_views(frame, partner)]
 
 
 def same_scale(frame: Frame, partner: Fingerprint) -> Sequence[Transform]:
-    return [*centred(frame, partner.frame, False), *_at_lens_settings(frame, partner)]
+    return [*centred(frame, partner.frame, False), *_in_its_views(frame, partner)]
 
 
 def any_scale(frame: Frame, partner: Fingerprint) -> Sequence[Transform]:
-    return [*centred(frame, partner.frame, True), *_at_lens_settings(frame, partner)]
+    return [*centred(frame, partner.frame, True), *_in_its_views(frame, partner)]
+
+
+def mirror_images(frame: Frame, partner: Fingerprint) -> Sequence[Transform]:
+    return [one.then(Transform(mirrored=True)) for one in centred(frame, partner.frame, True)]
 
 
 class Query(NamedTuple):
@@ -49,17 +59,17 @@ class Query(NamedTuple):
     warp: Warp  # from the fingerprint's grid to the seekers'
 
     def levels(self) -> Levels:
-        # Queries are centred, so one serves its opposite turn as well.
-        rotation, down, across = self.warp
-        summary = self.fingerprint.summary
-        rows, columns = np.multiply(swapped(summary.scales.shape, rotation), BLOCK)
-        if self.warp.is_a_cut and (rows, columns) == (down.length, across.length):
-            own = summary.levels()
-        else:
-            warp, rotation = self.warp._replace(rotation=rotation % 2), rotation // 2 * 2
-            key = self.fingerprint.key, warp
-            own = _levels.get(key, lambda: Levels.of(warp.values(summary.levels().values())))
-        return Levels(*(turned(plane, -rotation) for plane in own))
+        warp, summary = self.warp, self.fingerprint.summary
+        shape = np.multiply(swapped(summary.scales.shape, warp.rotation), BLOCK).tolist()
+        if warp.is_a_cut and all(a == (n, 0, 1) for a, n in zip(warp[1:3], shape, strict=True)):
+            return Levels(*map(warp.upright, summary.levels()))
+        # A centred query serves its opposite turn and its mirror image as well.
+        is_centred = self.transform.shift == (0, 0) and not warp.bend
+        base = warp._replace(rotation=warp.rotation % 2, mirrored=False) if is_centred else warp
+        key = self.fingerprint.key, base
+        own = _levels.get(key, lambda: Levels.of(base.values(summary.levels().values())))
+        turns, mirrored = warp.rotation - base.rotation, warp.mirrored != base.mirrored
+        return Levels(*map(warp._replace(rotation=turns, mirrored=mirrored).upright, own))
 
     def signs(self) -> np.ndarray:
         key = self.fingerprint.key, self.warp
@@ -160,6 +170,5 @@ def _itself(seeker: Fingerprint) -> Query:
     return Query(0, seeker, Transform(), Transform().warp(seeker.frame, seeker.frame))
 
 
-def _at_lens_settings(frame: Frame, partner: Fingerprint) -> list[Transform]:
-    plain = aligned(frame, partner.frame)
-    return [one.magnified(factor) for factor in partner.magnifications[1:] for one in plain]
+def _in_its_views(frame: Frame, partner: Fingerprint) -> list[Transform]:
+    return [one.then(lying) for seen, lying in partner.views for one in aligned(frame, seen)]

@@ -20,7 +20,7 @@ from cgap.matching.self_agreement import halves, own_strength
 from cgap.matching.shared_content import BlockMaps, find_shared_content, part_sums
 from cgap.matching.sums import block_products, sketch_products
 from cgap.matching.transform import Transform
-from cgap.residuals.grid import BLOCK
+from cgap.residuals.grid import BLOCK, Frame
 from cgap.residuals.residual import Residual
 from cgap.residuals.spectrum import null_variance
 
@@ -62,6 +62,7 @@ class Evidence:
     """Scores are in standard deviations of an impostor's. Near-duplicates have been left out."""
 
     fingerprint: Fingerprint = field(repr=False)
+    frame: Frame  # the photo's
     transform: Transform
     tries: int = 1  # the transforms of which this was the best
     near_duplicates: tuple[NearDuplicate, ...] = ()
@@ -79,7 +80,6 @@ class Evidence:
     blocks: Blocks | None = None
     bands: Bands = field(default_factory=Bands)
     focus: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # around each block
-    covered: tuple[slice, ...] = ()  # the blocks on which the photo lies
 
     @cached
     def artefacts(self) -> tuple[Artefact, ...]:
@@ -120,9 +120,8 @@ def compare(
     placed = own.moved(transform, fingerprint.frame)
     pairs = find_near_duplicates(placed, fingerprint)
     originals = dict(zip(placed.members, own.members, strict=True))
-    found = Evidence(
-        fingerprint, transform, tries, tuple(p._replace(first=originals[p.first]) for p in pairs)
-    )
+    repeated = tuple(pair._replace(first=originals[pair.first]) for pair in pairs)
+    found = Evidence(fingerprint, own.frame, transform, tries, repeated)
     if not (apart := set_apart(placed, fingerprint, pairs)):
         return found
     found = _weighed(found, *apart)
@@ -189,7 +188,6 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
     blocks = Blocks(observed, due, variance * widening)
     score, predicted = blocks.total()
     spread = np.square(part_sums(misfit, SPREAD_PARTS)).sum() / blocks.variance.sum()
-    rows, columns = (np.flatnonzero(a.signal.any(axis)) for axis in (1, 0))
     found = replace(
         found,
         score=score,
@@ -206,7 +204,6 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
         masked=float(shared.mask[a.signal > 0].mean()),
         shared_detail=shared.leftover,
         blocks=blocks,
-        covered=np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1],
     )
     if score < LEAST_SCORE:
         return found

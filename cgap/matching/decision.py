@@ -39,6 +39,7 @@ class Reason(StrEnum):
     MATCH = "match"
     PARTIAL_MATCH = "partial_match"
     COPY = "copy"
+    EDITED_COPY = "edited_copy"
     ABSENT = "absent"
     LOW_POWER = "low_power"
     SAME_PICTURE = "same_picture"

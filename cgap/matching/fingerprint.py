@@ -55,7 +55,8 @@ class Fingerprint:
     members: tuple[Member, ...]
     size: int = 1  # photos linked, counting near-duplicates and those beyond the cap
     pooled: bool = False  # holds references on their label alone, without a link between them
-    magnifications: tuple[float, ...] = (1.0,)  # at which its lens settings show the pattern
+    # How whole groups of its photos lie in it, such as those of one zoom setting or one crop.
+    views: tuple[tuple[Frame, Transform], ...] = ()
 
     @classmethod
     def of(cls, photo: Photo | Residual, camera: str = "") -> Self:

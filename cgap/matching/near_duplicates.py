@@ -10,7 +10,7 @@ import numpy as np
 
 from cgap.matching.shared_content import part_sums
 from cgap.matching.sums import Sums, block_products, sketch_products
-from cgap.matching.transform import Warp
+from cgap.matching.warp import Warp
 from cgap.residuals.grid import BLOCK
 from cgap.residuals.residual import Residual
 

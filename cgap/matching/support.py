@@ -1,61 +1,121 @@
 """Which parts of a photo support a match: collages and splices match only in part."""
 
-from itertools import combinations_with_replacement
+from functools import cache
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from cgap.matching.comparison import Blocks, Evidence
+from cgap.matching.comparison import Blocks, Evidence, NearDuplicate
 from cgap.matching.shared_content import part_sums
+from cgap.matching.sums import Sums, block_products
+from cgap.residuals.grid import BLOCK
 
-PARTS = 4
+ROWS, MOST_COLUMNS, PARTS = 12, 24, 4
 SUPPORTS, LACKS, UNDECIDED = "#", ".", "?"
 PART_SCORE = 2.0
+# Of the photo, and of its short side. Less than this can be a lamp, or a smoothed face.
+SMALLEST_AREA, SMALLEST_SIDE = 0.06, 1 / 6
 # A gap holds less than this share of what the rest suggests, by this many standard deviations.
-GAP_SHARE, GAP_SHORTFALL = 0.25, 4.5
-# A part on its own must look like a whole true photo, and it is one of about a hundred tried.
+GAP_SHARE, GAP_SHORTFALL = 0.2, 4.5
+# A part on its own must look like a whole true photo, and it is one of thousands tried.
 PART_SHARE = 0.6
-PART_PENALTY = 1.0
-
-
-def _rectangles() -> np.ndarray:
-    spans = list(combinations_with_replacement(range(PARTS), 2))
-    masks = np.zeros((len(spans), len(spans), PARTS, PARTS), bool)
-    for row, (top, bottom) in enumerate(spans):
-        for column, (left, right) in enumerate(spans):
-            masks[row, column, top : bottom + 1, left : right + 1] = True
-    areas = masks.sum(axis=(2, 3))
-    rectangles = masks[(areas >= PARTS) & (areas <= 3 * PARTS)]
-    # What lacks the fingerprint may also be everything around an inset.
-    return np.concatenate([rectangles, ~rectangles])
-
-
-RECTANGLES = _rectangles()
+PART_PENALTY = 1.3
+# Of its original's noise: what a copy keeps in every cell that has this share of a good one's.
+KEPT_BY_A_COPY, LEAST_NOISE = 0.1, 0.1
 
 
 class Support(NamedTuple):
-    map: str  # four rows of four, top first, separated by "/"
-    is_partial: bool  # a quarter or more clearly lacks the fingerprint
-    best_part: float  # the highest score of a part that is as strong as a true photo
+    """Of cells over the photo as it lies on its long side."""
+
+    cells: Blocks
+    lacking: np.ndarray
+    best_part: float = 0.0  # the highest score of a part that is as strong as a true photo
+
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.lacking.any())
+
+    def map(self, turn: int = 0) -> str:
+        """Rows from the top, separated by "/". `turn` leads to the photo as it is stored."""
+        around = (cv2.blur(grid * ~self.lacking, (3, 3)) * 9 for grid in self.cells)
+        return _marks(Blocks(*around), self.lacking, self.cells.variance > 0, turn)
+
+    def parts(self, turn: int = 0) -> str:
+        """The same in four rows of four."""
+        lacking = part_sums(self.lacking * 1, PARTS) > 0.3 * self.lacking.size / PARTS**2
+        parts = Blocks(*(part_sums(grid, PARTS) for grid in self.cells))
+        return _marks(parts, lacking, parts.variance > 0, turn)
 
 
-def assess_support(evidence: Evidence, turn: int = 0) -> Support:
-    """`turn` is from the photo lying on its long side to the photo as stored."""
+def assess_support(evidence: Evidence) -> Support:
     assert evidence.blocks
-    covered = (part_sums(grid[evidence.covered], PARTS) for grid in evidence.blocks)
-    parts = Blocks(*(np.rot90(grid, evidence.transform.rotation + turn) for grid in covered))
-    observed, expected, variance = within = [(RECTANGLES * g).sum(axis=(1, 2)) for g in parts]
-    scores, due = (total / np.sqrt(variance + 1e-20) for total in (observed, expected))
-    # Each rectangle is judged against the rest, so that a uniformly faint photo has no gap.
-    rest = Blocks(*(grid.sum() - inside for grid, inside in zip(parts, within, strict=True)))
+    cells = _in_cells(evidence, evidence.blocks)
+    corners = _rectangles(cells.observed.shape)
+    inside = np.array([_sums_within(grid, corners) for grid in cells])
+    outside = np.maximum(np.sum(cells, axis=(1, 2))[:, None] - inside, [[-np.inf], [0], [0]])
+    # What lacks the fingerprint may also be everything around an inset.
+    observed, expected, variance = np.hstack([inside, outside])
+    rest = Blocks(*np.hstack([outside, inside]))
+    scores, due = (total / np.sqrt(variance + 1e-9) for total in (observed, expected))
+    # Each part is judged against the rest, so that a uniformly faint photo has no gap.
     ratio = np.clip(expected / (rest.predicted + 1e-20), 0, 1e6)
-    contrast = (rest.observed * ratio - observed) / np.sqrt(
-        variance + rest.variance * ratio**2 + 1e-20
-    )
     due_here = np.minimum(rest.observed * ratio, expected)
+    deviation = np.sqrt(variance + rest.variance * ratio**2 + 1e-9)
+    contrast = (rest.observed * ratio - observed) / deviation
     gaps = (observed < GAP_SHARE * due_here) & (contrast > GAP_SHORTFALL)
-    lacking = RECTANGLES[np.argmax(np.where(gaps, contrast, -np.inf))] & gaps.any()
-    supporting = parts.observed > PART_SCORE * np.sqrt(parts.variance)
-    marks = np.where(lacking, LACKS, np.where(supporting, SUPPORTS, UNDECIDED))
+    lacking = np.zeros(cells.observed.shape, bool)
+    if gaps.any():
+        is_around, number = divmod(int(np.where(gaps, contrast, -np.inf).argmax()), inside.shape[1])
+        top, bottom, left, right = corners[:, number]
+        lacking[top:bottom, left:right] = True
+        lacking ^= bool(is_around)
     strong = np.where(scores >= PART_SHARE * due, scores - PART_PENALTY, 0)
-    return Support("/".join(map("".join, marks)), bool(gaps.any()), float(strong.max()))
+    return Support(cells, lacking & (cells.variance > 0), float(strong.max()))
+
+
+def support_of_copy(evidence: Evidence, pair: NearDuplicate) -> Support:
+    """Where a copy still has the noise of its original."""
+    camera = evidence.fingerprint
+    copy = Sums.of(pair.first.residual, evidence.transform, camera.frame)
+    original = camera.only([pair.second]).sums
+    products = block_products(copy.values, original.values)
+    due = np.maximum(copy.value_squares, original.value_squares)
+    cells = _in_cells(evidence, Blocks(products, due, due**2 / BLOCK**2))
+    has_noise = cells.predicted > LEAST_NOISE * np.quantile(cells.predicted, 0.75)
+    return Support(cells, has_noise & (cells.observed < KEPT_BY_A_COPY * cells.predicted))
+
+
+def _in_cells(evidence: Evidence, blocks: Blocks) -> Blocks:
+    """Each of the fingerprint's blocks goes to the cell of the photo that lies on it."""
+    frame = evidence.frame
+    shape = ROWS, min(PARTS * round(ROWS * frame.width / frame.height / PARTS), MOST_COLUMNS)
+    down, across = (
+        ((np.arange(length // BLOCK) + 0.5) * BLOCK * count / length).astype(int)
+        for length, count in zip(frame.shape, shape, strict=True)
+    )
+    numbers = (1 + down[:, None] * shape[1] + across).astype(np.float32)
+    warp = evidence.transform.warp(frame, evidence.fingerprint.frame)
+    owners = warp.map(numbers, BLOCK).astype(int).ravel()
+    sums = (np.bincount(owners, grid.ravel(), 1 + shape[0] * shape[1]) for grid in blocks)
+    return Blocks(*(one[1:].reshape(shape) for one in sums))
+
+
+@cache
+def _rectangles(shape: tuple[int, int]) -> np.ndarray:
+    """(4, rectangles): top, bottom, left and right."""
+    rows, columns = (np.array(np.triu_indices(n + 1, round(SMALLEST_SIDE * ROWS))) for n in shape)
+    corners = np.vstack([rows.repeat(columns.shape[1], 1), np.tile(columns, rows.shape[1])])
+    areas = (corners[1] - corners[0]) * (corners[3] - corners[2]) / (shape[0] * shape[1])
+    return corners[:, (areas >= SMALLEST_AREA) & (areas <= 1 - SMALLEST_AREA)]
+
+
+def _sums_within(grid: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    totals, (top, bottom, left, right) = cv2.integral(grid), corners
+    return totals[bottom, right] - totals[top, right] - totals[bottom, left] + totals[top, left]
+
+
+def _marks(sums: Blocks, lacking: np.ndarray, seen: np.ndarray, turn: int) -> str:
+    supporting = seen & (sums.observed > PART_SCORE * np.sqrt(np.abs(sums.variance)))
+    marks = np.where(lacking, LACKS, np.where(supporting, SUPPORTS, UNDECIDED))
+    return "/".join(map("".join, np.rot90(marks, turn)))

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgap.residuals.grid import Frame, turned
-from cgap.residuals.resampling import Axis, nearest, resample
+from cgap.matching.warp import Bend, Warp, rotated
+from cgap.residuals.grid import Frame
+from cgap.residuals.resampling import Axis
 
 TURNS = 4
 SMALLEST_SCALE, LARGEST_SCALE = 0.15, 4.0
@@ -17,56 +18,59 @@ Pair = tuple[float, float]  # across and down
 
 
 class Transform(NamedTuple):
-    """The photo is the frame moved by `shift`, scaled, then turned anticlockwise.
+    """The photo is the frame distorted, moved, tilted, scaled, mirrored and turned, in that order.
 
-    Both lie on their long sides, and all of it happens around their centres.
+    Both lie on their long sides, and all of it happens around their centres. Angles and turns are
+    anticlockwise. Distortions are small, so they compose to first order.
     """
 
     rotation: int = 0  # in quarter turns
     scale: Pair = (1.0, 1.0)
     shift: Pair = (0.0, 0.0)  # from the frame's centre to the photo's, in the frame's pixels
+    mirrored: bool = False  # left for right
+    angle: float = 0.0  # in degrees
+    distortion: float = 0.0  # by how much more the frame's corners are magnified than its centre
 
     def inverse(self) -> "Transform":
         across, down = swapped(self.scale, self.rotation)
-        x, y = _turned(self.shift, self.rotation)
-        return Transform(-self.rotation % TURNS, (1 / across, 1 / down), (-x * across, -y * down))
+        x, y = self._stretched(self.shift)
+        sense = 1 if self.mirrored else -1
+        return Transform(
+            sense * self.rotation % TURNS,
+            (1 / across, 1 / down),
+            (-x, -y),
+            self.mirrored,
+            sense * self.angle,
+            -self.distortion,
+        )
 
     def then(self, outer: "Transform") -> "Transform":
         """For the frame in which this one's frame lies as `outer` says."""
         scale = np.multiply(swapped(self.scale, outer.rotation), outer.scale)
-        shift = np.divide(_turned(self.shift, -outer.rotation), outer.scale) + outer.shift
-        rotation = (self.rotation + outer.rotation) % TURNS
-        return Transform(rotation, tuple(scale.tolist()), tuple(shift.tolist()))
+        shift = np.add(outer.inverse()._stretched(self.shift), outer.shift)
+        return Transform(
+            (self.rotation + (-outer.rotation if self.mirrored else outer.rotation)) % TURNS,
+            tuple(scale.tolist()),
+            tuple(shift.tolist()),
+            self.mirrored != outer.mirrored,
+            outer.angle + (-self.angle if outer.mirrored else self.angle),
+            self.distortion + outer.distortion,
+        )
 
     def magnified(self, factor: float) -> "Transform":
         return self._replace(scale=(self.scale[0] * factor, self.scale[1] * factor))
 
-    def warp(self, photo: Frame, frame: Frame) -> "Warp":
+    def warp(self, photo: Frame, frame: Frame) -> Warp:
         """From the photo's grid to the frame's."""
         return _warp(self, photo, frame)
 
-
-class Warp(NamedTuple):
-    rotation: int
-    down: Axis
-    across: Axis
-
-    @property
-    def is_a_cut(self) -> bool:
-        return self.down.is_a_cut and self.across.is_a_cut
-
-    @property
-    def bandwidth(self) -> float:
-        """The share of the target's frequencies that the source has."""
-        return min(self.down.step, 1) * min(self.across.step, 1)
-
-    def values(self, plane: np.ndarray) -> np.ndarray:
-        return resample(turned(plane, -self.rotation), self.down, self.across)
-
-    def map(self, grid: np.ndarray, side: int) -> np.ndarray:
-        """For a map with one value for every `side` x `side` of the plane's."""
-        axes = self.down.in_blocks(side), self.across.in_blocks(side)
-        return nearest(turned(grid, -self.rotation), *axes)
+    def _stretched(self, offset: Pair) -> Pair:
+        """An offset in the frame, as it lies in the photo."""
+        x, y = rotated(offset, self.angle)
+        x, y = x * (-self.scale[0] if self.mirrored else self.scale[0]), y * self.scale[1]
+        for _ in range(self.rotation % TURNS):
+            x, y = y, -x
+        return x, y
 
 
 def swapped(pair: tuple, rotation: int) -> tuple:
@@ -85,13 +89,15 @@ def aligned(photo: Frame, frame: Frame) -> tuple[Transform, ...]:
 
 @lru_cache(4096)
 def centred(photo: Frame, frame: Frame, resized: bool) -> tuple[Transform, ...]:
-    """Those that need no search: one the middle of the other or, if asked, the other resized."""
+    """Those that need no search: one the middle of the other or, if asked, that resized."""
     found = {transform.rotation: [transform] for transform in aligned(photo, frame)}
-    for turn in set(range(TURNS)) - found.keys():
+    for turn in set(range(TURNS)) - found.keys() if resized else ():
         across, down = np.divide(swapped(photo, turn), frame).tolist()
-        same_shape = abs(across - down) * frame.height <= 1
-        if resized and same_shape and SMALLEST_SCALE <= across <= LARGEST_SCALE:
-            found[turn] = [Transform(turn, (across, down))]
+        scale, same_shape = max(across, down), abs(across - down) * frame.height <= 1
+        # A crop is shrunk for sharing, not enlarged; and a whole frame is not cut across itself.
+        is_cut = scale < 1 - ALIKE_SHAPE and not aligned(photo, frame)
+        if (same_shape or is_cut) and SMALLEST_SCALE <= scale <= LARGEST_SCALE:
+            found[turn] = [Transform(turn, (across, down) if same_shape else (scale, scale))]
     for turn in range(TURNS):
         ratios = sorted(np.divide(swapped(photo, turn), frame).tolist())
         nested = ratios[1] <= 1 or ratios[0] >= 1
@@ -113,13 +119,8 @@ def _warp(transform: Transform, photo: Frame, frame: Frame) -> Warp:
     ratios = np.divide(transform.scale, swapped(photo.step, transform.rotation))
     # Rounded, so that equal warps are equal keys.
     steps = (ratios * frame.step).round(9).tolist()
-    offsets = (-ratios * transform.shift).round(6).tolist()
+    offsets = (-ratios * rotated(transform.shift, transform.angle)).round(6).tolist()
     across, down = map(Axis.centred, frame.shape[::-1], lengths, steps, offsets)
-    return Warp(transform.rotation, down, across)
-
-
-def _turned(point: Pair, turns: int) -> Pair:
-    x, y = point
-    for _ in range(turns % TURNS):
-        x, y = y, -x
-    return x, y
+    bend = Bend(frame, transform.angle, transform.distortion)
+    is_bent = bend.angle or bend.distortion
+    return Warp(transform.rotation, down, across, transform.mirrored, bend if is_bent else None)

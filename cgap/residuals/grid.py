@@ -4,7 +4,7 @@ A large photo is shrunk to a grid that depends on its shape alone, so its resize
 grid. A small photo keeps its own pixels, cut evenly around the centre.
 """
 
-from math import sqrt
+from math import hypot, sqrt
 from typing import NamedTuple
 
 import cv2
@@ -32,6 +32,11 @@ class Frame(NamedTuple):
     @property
     def is_shrunk(self) -> bool:
         return self.width * self.height > NEARLY_FULL * NOMINAL_TILES * TILE**2
+
+    @property
+    def radius(self) -> float:
+        """In pixels, from its centre to a corner."""
+        return hypot(*self) / 2
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -7,6 +7,8 @@ import numpy as np
 
 from cgap.clustering.audit import confirmed_references, enrol_cameras, without_disputed
 from cgap.clustering.clusters import Clustering
+from cgap.clustering.edited_groups import link_edited_groups
+from cgap.index.edits import Effort
 from cgap.index.proposals import same_grid, screen
 from cgap.matching.comparison import compare
 from cgap.matching.decision import ARTEFACTS, Reason, decide
@@ -22,7 +24,9 @@ from cgap.verdicts.trace_model import TraceModel
 Known = Sequence[tuple[str, Photo]]
 
 
-def build_gallery(clustering: Clustering, known: Known, thresholds: Thresholds) -> Gallery:
+def build_gallery(
+    clustering: Clustering, known: Known, thresholds: Thresholds, effort: Effort
+) -> Gallery:
     """Name the groups of a clustering that has seen the references and the pool."""
     clustering.link_lens_settings()
     clustering.part_provisional_pairs(named_only=True)
@@ -31,6 +35,8 @@ def build_gallery(clustering: Clustering, known: Known, thresholds: Thresholds) 
     clustering.part_provisional_pairs(named_only=True)
     enrol_cameras(clustering)
     clustering.link_faint()
+    clustering.part_provisional_pairs()
+    sought = link_edited_groups(clustering, effort)
     clustering.part_provisional_pairs()
     groups = [held for held in clustering.fingerprints if held.references or len(held.counted) > 1]
     confirmed = {member for group in groups for member in confirmed_references(group)}
@@ -43,7 +49,8 @@ def build_gallery(clustering: Clustering, known: Known, thresholds: Thresholds) 
         # References of sizes that cannot be laid on each other are entries of one group.
         number = numbers.setdefault(fingerprint.cameras or fingerprint, len(numbers) + 1)
         facts = sensitivity(fingerprint), _caution(fingerprint, thresholds.match)
-        entries.append(Entry(f"g{number}", fingerprint, *facts, np.zeros(len(cameras), np.float32)))
+        leads, edits = np.zeros(len(cameras), np.float32), tuple(sought.get(fingerprint, ()))
+        entries.append(Entry(f"g{number}", fingerprint, *facts, leads, edits))
     if not cameras:
         return Gallery(cameras, entries, references, thresholds, None)
     gallery = Gallery(cameras, entries, references, thresholds, _fit_traces(cameras, entries))

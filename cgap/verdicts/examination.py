@@ -1,20 +1,21 @@
 """One photo against a gallery: from the index's proposals to a ruling and the likeliest cameras."""
 
-from collections.abc import Container, Iterator, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from typing import Self
 
 import numpy as np
 
 from cgap.caching import cached
 from cgap.clustering.clusters import ROUGH_THRESHOLD
 from cgap.clustering.membership import is_established
+from cgap.index.edits import Edit, Search, edited_copies
 from cgap.index.proposals import Screening, any_scale, same_grid, same_scale, screen
-from cgap.index.shifts import best_shifts, crop_turns, shift_count
+from cgap.index.shifts import crop_turns
 from cgap.matching.comparison import PLAIN_MARGIN, compare
 from cgap.matching.decision import Decision, Reason, decide
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.thresholds import raised
-from cgap.matching.transform import Transform
+from cgap.matching.transform import Transform, aligned
 from cgap.residuals.photo import Photo
 from cgap.verdicts.closest import noise_evidence
 from cgap.verdicts.gallery import Entry, Gallery
@@ -23,14 +24,8 @@ from cgap.verdicts.rulings import Ruling, Signal, rule_on
 SHORTLIST_OF_CAMERAS, SHORTLIST_OF_GROUPS = 16, 4
 # A true photo at the threshold has a rough score of about 3.
 ROUGH_FOR_CAMERAS = 1.0
-CAMERAS_PER_CROP_SEARCH = 4
-
-
-class Search(NamedTuple):
-    """How far to look beyond photos that lie in the middle of a camera's frame."""
-
-    resized: bool = True
-    crop_sizes: Container[tuple[int, int]] | None = None  # those within the budget; None for all
+# A photo that is slightly out of line agrees in part, or faintly.
+MISALIGNED = (Reason.TOO_FAINT, Reason.UNMEASURED, Reason.PATCHY, Reason.PARTIAL)
 
 
 class Examination:
@@ -39,6 +34,7 @@ class Examination:
         self._known, self._unknown = found
         self._seeker, self._threshold = self._known.seeker, gallery.thresholds.match
         self._signals: dict[tuple[Entry, Transform], Signal] = {}
+        self.not_searched: list[Edit] = []  # known once there is a ruling
 
     @classmethod
     def of_each(cls, photos: Sequence[Photo], gallery: Gallery, search: Search) -> Iterator[Self]:
@@ -82,15 +78,18 @@ class Examination:
             for query, _ in found.above(self._threshold - PLAIN_MARGIN):
                 self._signal(self.gallery.entries[offset + query.place], query.transform)
         ruling = self._ruled()
-        if not (sources := self._crop_sources(ranking, ruling)):
+        is_open = not ruling.signal or ruling.decision.reason in MISALIGNED
+        if not (is_open and self.gallery.known):
             return ruling
-        sizes = self.search.crop_sizes
-        if sizes is not None and (self.photo.width, self.photo.height) not in sizes:
+        home = ruling.home
+        done = home.sought if home and is_established(home.fingerprint) else ()
+        edits = [edit for edit in self.search.edits(self._seeker.frame) if edit not in done]
+        self.not_searched = [edit for edit in Edit if edit not in (*done, *edits)]
+        self._search_edits(ranking, edits)
+        ruling = self._ruled()
+        if not ruling.signal and not home and Edit.CROP in self.not_searched and self._may_be_cut():
             return ruling._replace(decision=Decision("no_match", Reason.NOT_SEARCHED))
-        for entry in sources:
-            if self._search_shifts(entry):
-                break
-        return self._ruled()
+        return ruling
 
     def ranking(self, extra: np.ndarray | float = 0.0) -> list[str]:
         """The cameras, likeliest first. `extra` is further evidence for each."""
@@ -125,29 +124,25 @@ class Examination:
     def _ruled(self) -> Ruling:
         return rule_on(self._seeker, list(self._signals.values()), self._threshold)
 
-    def _signal(self, entry: Entry, transform: Transform, tries: int = 1) -> Signal:
+    def _signal(self, entry: Entry, transform: Transform) -> Signal:
         if (entry, transform) not in self._signals:
-            evidence = compare(self._seeker, entry.fingerprint, transform, tries=tries)
+            evidence = compare(self._seeker, entry.fingerprint, transform)
             decision = decide(evidence, self._threshold)
             self._signals[entry, transform] = Signal(entry, evidence, decision)
         return self._signals[entry, transform]
 
-    def _crop_sources(self, ranking: Sequence[str], ruling: Ruling) -> list[Entry]:
-        """None for a size that is a camera's own: a known one's, or that of a group."""
-        frame, known = self._seeker.frame, self.gallery.known
-        in_group = ruling.home and is_established(ruling.home.fingerprint)
-        own_size = any(entry.fingerprint.frame == frame for entry in known)
-        if not self.search.resized or ruling.signal or in_group or own_size:
-            return []
-        larger = [entry for entry in known if crop_turns(frame, entry.fingerprint.frame)]
-        larger.sort(key=lambda entry: ranking.index(entry.claimants[0]))
-        return larger[:CAMERAS_PER_CROP_SEARCH]
+    def _may_be_cut(self) -> bool:
+        frame, frames = self._seeker.frame, {one.fingerprint.frame for one in self.gallery.known}
+        fitting = (one for one in frames if crop_turns(frame, one) and not aligned(frame, one))
+        return self.search.resized and frame not in frames and any(fitting)
 
-    def _search_shifts(self, entry: Entry) -> bool:
-        """Whether the photo matches as a crop."""
-        tries = shift_count(self._seeker.frame, entry.fingerprint.frame)
-        least = raised(self._threshold, tries) - 2 * PLAIN_MARGIN
-        return any(
-            score > least and self._signal(entry, transform, tries).decision.is_match
-            for transform, score in best_shifts(self._seeker, entry.fingerprint)
-        )
+    def _search_edits(self, ranking: Sequence[str], edits: Sequence[Edit]) -> None:
+        """Until it matches. What stays below its threshold is only the best of many chances."""
+        known = sorted(self.gallery.known, key=lambda entry: ranking.index(entry.claimants[0]))
+        entries = {entry.fingerprint: entry for entry in known}
+        for camera, found in edited_copies(self._seeker, list(entries), edits, self._threshold):
+            signal = Signal(entries[camera], found, decide(found, self._threshold))
+            if found.near_duplicates or found.score >= raised(self._threshold, found.tries):
+                self._signals[signal.entry, found.transform] = signal
+            if signal.decision.is_match or signal.copy:
+                return

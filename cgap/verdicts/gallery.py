@@ -35,6 +35,7 @@ class Entry:
     sensitivity: float
     caution: str  # the reason code for what its members share, if that is no clear sensor noise
     leads: np.ndarray  # (cameras,): what its members together say for `closest`
+    sought: tuple[str, ...] = ()  # the edits for which an unknown group was searched as a whole
 
     @cached_property
     def claimants(self) -> tuple[str, ...]:

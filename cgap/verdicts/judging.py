@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from cgap.index.edits import Search
 from cgap.matching.decision import Decision, Reason
-from cgap.matching.support import assess_support
 from cgap.matching.thresholds import raised
 from cgap.matching.transform import Transform, swapped
 from cgap.residuals.photo import Photo
-from cgap.verdicts.examination import Examination, Search
+from cgap.verdicts.examination import Examination
 from cgap.verdicts.findings import Candidate, Finding
 from cgap.verdicts.gallery import Gallery
 from cgap.verdicts.rulings import Ruling, Signal
@@ -49,9 +49,9 @@ def judge(
 def _finding(examination: Examination, extra: np.ndarray | float, candidates: int) -> Finding:
     photo, ruling = examination.photo, _explained(examination)
     assert photo.residual
-    signal, support = ruling.signal, ""
-    if signal and signal.evidence.blocks and signal.decision.verdict != "no_match":
-        support = assess_support(signal.evidence, photo.residual.turn).map
+    signal, turn = ruling.signal, photo.residual.turn
+    found = signal.support() if signal else None
+    support = found.parts(turn) if found else ""
     finding = Finding(
         photo.path,
         photo.sha256,
@@ -60,10 +60,11 @@ def _finding(examination: Examination, extra: np.ndarray | float, candidates: in
         group=ruling.home.group if ruling.home else "",
         reason=explain(ruling, support),
         reason_code=ruling.decision.reason.value,
-        support_map=support,
+        support_map=found.map(turn) if found else "",
+        not_searched="" if ruling.camera else ", ".join(examination.not_searched),
         same_picture_as=_same_picture(photo, ruling),
         exif_model=photo.exif_model,
-        exif_time=getattr(photo, "exif_time", ""),
+        exif_time=photo.exif_time,
         width=photo.width,
         height=photo.height,
     )
@@ -85,13 +86,15 @@ def _finding(examination: Examination, extra: np.ndarray | float, candidates: in
     )
     if not (ruling.camera and signal):
         return finding
-    scale, left, top = _placement(photo, signal)
+    (scale, left, top), lying = _placement(photo, signal), _from_anchor(photo, signal)
     return replace(
         finding,
         look="frame",
         scale=scale,
         offset_x=left,
         offset_y=top,
+        mirrored=lying.mirrored,
+        angle=round(lying.angle, 2) + 0.0,
         support=support,
         disagreement=_disagreement(examination, ruling.camera),
     )

@@ -74,7 +74,7 @@ def pack_gallery(gallery: Gallery) -> pa.Buffer:
         "thresholds": asdict(gallery.thresholds),
         "trace_model": model and [_encode(model.projection), _encode(model.offset)],
         "entries": [
-            [entry.group, entry.sensitivity, entry.caution, _encode(entry.leads)]
+            [entry.group, entry.sensitivity, entry.caution, _encode(entry.leads), entry.sought]
             for entry in gallery.entries
         ],
     }
@@ -84,8 +84,8 @@ def pack_gallery(gallery: Gallery) -> pa.Buffer:
 def unpack_gallery(data: pa.Buffer) -> Gallery:
     fingerprints, header = unpack_fingerprints(data)
     entries = [
-        Entry(group, fingerprint, sensitivity, caution, _decode(leads))
-        for fingerprint, (group, sensitivity, caution, leads) in zip(
+        Entry(group, fingerprint, sensitivity, caution, _decode(leads), tuple(sought))
+        for fingerprint, (group, sensitivity, caution, leads, sought) in zip(
             fingerprints, header["entries"], strict=True
         )
     ]
@@ -110,18 +110,19 @@ def _reading() -> Iterator[None]:
 def _unpacked(facts: dict[str, Any], column: pa.Array) -> Fingerprint:
     blobs, members = [memoryview(blob.as_buffer()) for blob in column], []
     for number, member in enumerate(facts["members"]):
-        rotation, scale, shift = member.pop("transform")
+        transform = _transform(*member.pop("transform"))
         residual, traces = blobs[2 * number], np.frombuffer(blobs[2 * number + 1], "<f2")
         members.append(
             Member(
                 Residual.from_bytes(residual),
                 traces=traces if len(traces) else None,
-                transform=Transform(rotation, tuple(scale), tuple(shift)),
+                transform=transform,
                 **member,
             )
         )
-    frame, factors = Frame(*facts["frame"]), tuple(facts["magnifications"])
-    fingerprint = Fingerprint(frame, tuple(members), facts["size"], facts["pooled"], factors)
+    frame = Frame(*facts["frame"])
+    views = tuple((Frame(*seen), _transform(*lying)) for seen, lying in facts["views"])
+    fingerprint = Fingerprint(frame, tuple(members), facts["size"], facts["pooled"], views)
     if len(blobs) == 2 * len(members):
         return fingerprint
     packed, scales = (np.frombuffer(blob, np.uint8) for blob in blobs[-2:])
@@ -129,6 +130,10 @@ def _unpacked(facts: dict[str, Any], column: pa.Array) -> Fingerprint:
     return fingerprint.knowing(
         Quantised(packed.reshape(rows, -1), scales.reshape(rows // BLOCK, -1))
     )
+
+
+def _transform(rotation: int, scale: Any, shift: Any, *rest: Any) -> Transform:
+    return Transform(rotation, tuple(scale), tuple(shift), *rest)
 
 
 def _binary_array(blobs: Sequence[bytes]) -> pa.Array:

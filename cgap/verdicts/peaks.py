@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cgap.index.edits import Search
 from cgap.matching.comparison import find_near_duplicates, set_apart
 from cgap.matching.echoes import CrossCorrelation
 from cgap.matching.fingerprint import Fingerprint, Member
 from cgap.residuals.photo import Photo
-from cgap.verdicts.examination import Examination, Search
+from cgap.verdicts.examination import Examination
 from cgap.verdicts.findings import Candidate
 from cgap.verdicts.gallery import Gallery
 from cgap.verdicts.judging import judge

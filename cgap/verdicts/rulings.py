@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.matching import fitted
-from cgap.matching.comparison import Evidence, compare
+from cgap.matching.comparison import Evidence, NearDuplicate, compare
 from cgap.matching.decision import Decision, Reason, contradicts
 from cgap.matching.fingerprint import Fingerprint
+from cgap.matching.support import Support, assess_support, support_of_copy
 from cgap.verdicts.gallery import Entry
 
 # Of two fingerprints that both match, one wins only if it explains the photo this much better.
@@ -23,9 +24,16 @@ class Signal(NamedTuple):
     decision: Decision
 
     @property
-    def copied_reference(self) -> str | None:
-        copied = (pair.second for pair in self.evidence.near_duplicates if pair.is_copy)
-        return next((member.path for member in copied if member.camera), None)
+    def copy(self) -> NearDuplicate | None:
+        """The photo and the reference of which it is a copy."""
+        pairs = self.evidence.near_duplicates
+        return next((pair for pair in pairs if pair.is_copy and pair.second.camera), None)
+
+    def support(self) -> Support | None:
+        if self.copy:
+            return support_of_copy(self.evidence, self.copy)
+        has_signal = self.evidence.blocks and self.decision.verdict != "no_match"
+        return assess_support(self.evidence) if has_signal else None
 
 
 class Ruling(NamedTuple):
@@ -43,8 +51,9 @@ def rule_on(photo: Fingerprint, signals: Sequence[Signal], threshold: float) -> 
     """Without a signal from a known camera, the reason is left to the closest one's decision."""
     signals = sorted(signals, key=lambda signal: -signal.evidence.score)
     for signal in signals:
-        if signal.copied_reference is not None:
-            return _named(signal, Reason.COPY)
+        if signal.copy:
+            is_edited = support_of_copy(signal.evidence, signal.copy).is_partial
+            return _named(signal, Reason.EDITED_COPY if is_edited else Reason.COPY)
     matches = [signal for signal in signals if signal.decision.is_match]
     matches = [s for s in matches if not any(_outdoes(r.evidence, s.evidence) for r in matches)]
     known = [signal for signal in matches if signal.entry.claimants]

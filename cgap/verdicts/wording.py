@@ -7,6 +7,9 @@ REASONS = {
     Reason.MATCH: "",
     Reason.PARTIAL_MATCH: "only part of the photo supports the match, as in a collage or a splice",
     Reason.COPY: "a copy of reference {reference}",
+    Reason.EDITED_COPY: (
+        "a copy of reference {reference}, but part of it differs, as when something is pasted over"
+    ),
     Reason.ABSENT: (
         "no sensor noise of {camera}; an unedited photo of this brightness and texture from it "
         "would very likely have been found"
@@ -62,7 +65,7 @@ REASONS = {
         "its shape fits no known camera's frame, whole or cut, so the test could not have found one"
     ),
     Reason.NO_CAMERA: "no known camera to compare it with, so it was only grouped",
-    Reason.NOT_SEARCHED: "not searched as a crop: the case's budget for that was spent",
+    Reason.NOT_SEARCHED: "not searched as a crop: the case's budget for deep searches was spent",
 }
 SAME_PICTURE_NOTE = "shows the picture of reference {}, which was left out of its score"
 CAUTIONS = {
@@ -93,7 +96,7 @@ def explain(ruling: Ruling, support: str = "") -> str:
     text = REASONS[reason].format(
         camera=" and ".join(signal.entry.claimants),
         rivals=" and ".join(ruling.rivals),
-        reference=signal.copied_reference or signal.entry.anchor.path,
+        reference=(signal.copy.second if signal.copy else signal.entry.anchor).path,
         share=signal.evidence.share,
         support=support,
     )

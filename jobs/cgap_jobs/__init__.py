@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cgap_jobs.comparing import compare
     from cgap_jobs.evaluation.job import evaluate
     from cgap_jobs.handoff.export import export_fingerprints
     from cgap_jobs.handoff.sheets import write_sheets
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Identifier",
     "TrainingOptions",
+    "compare",
     "evaluate",
     "export_fingerprints",
     "identify",
@@ -30,6 +32,7 @@ __all__ = [
 _HOMES = {
     "Identifier": "identification",
     "TrainingOptions": "training.options",
+    "compare": "comparing",
     "evaluate": "evaluation.job",
     "export_fingerprints": "handoff.export",
     "identify": "identification",

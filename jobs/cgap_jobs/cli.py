@@ -8,6 +8,7 @@ import typer
 
 from cgap.errors import CgapError
 from cgap.text import for_terminal
+from cgap_jobs.commands.compare import compare
 from cgap_jobs.commands.demo import demo
 from cgap_jobs.commands.evaluate import evaluate
 from cgap_jobs.commands.handoff import export, sheets
@@ -28,6 +29,7 @@ for command in (
     demo,
     triage,
     identify,
+    compare,
     train,
     tune,
     evaluate,

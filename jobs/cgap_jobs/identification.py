@@ -13,7 +13,8 @@ import scipy.fft
 from cgap.errors import Unreadable
 from cgap.hbsa.fusion import as_evidence
 from cgap.residuals.photo import Photo
-from cgap.verdicts.examination import Search
+from cgap.index.edits import Search
+from cgap.pipeline import case_search
 from cgap.verdicts.findings import Finding
 from cgap.verdicts.judging import judge
 from cgap_jobs.case.folder import Case, Location
@@ -42,8 +43,6 @@ class Identifier:
         self.case = Case.open(case)
         self.gallery = current_gallery(self.case)
         self.settings = Settings.of(self.case.manifest())
-        # Each photo is a pool of its own, which any budget but none covers.
-        self._search = Search(self.settings.second_look, None if self.settings.crop_budget else ())
         self.model_version: str | None = None
         self._network: tuple[Classifier, float] | None = None
         model = StoredModel.of(self.case)
@@ -54,21 +53,23 @@ class Identifier:
             self._network = classifier.Classifier(model.files), model.record.weight
 
     def judge(self, photos: Sequence[Photo], files: Sequence[bytes]) -> list[Finding]:
-        """`files` are the photos' bytes."""
+        """With the searches of a triage of these photos. `files` are their bytes."""
         read = dict(zip(photos, files, strict=True)).__getitem__
-        return self._judge(photos, read)
+        sizes = ((photo.width, photo.height) for photo in photos if photo.residual)
+        return self._judge(photos, read, case_search(sizes, self.gallery, self.settings.effort))
 
     def identify(self, photos: Location | Sequence[Location]) -> list[Finding]:
-        """A finding for each file, in the order given; a folder stands for its files."""
+        """A finding for each file, in order, after every search. A folder stands for its files."""
         locations = [photos] if isinstance(photos, str | PathLike) else photos
         files = [file for location in locations for file in list_files([location], confined=True)]
-        runner = InProcess()
+        runner, frames = InProcess(), None if self.settings.crop_budget else ()
+        search = Search(self.settings.second_look, frames, frames)
         findings: list[Finding] = []
 
         def judge_batch(batch: Sequence[Photo]) -> list[Finding]:
             # A lone photo has the cores to itself, and a crop search is mostly transforms.
             with scipy.fft.set_workers(max(runner.workers // len(files), 1)):
-                return self._judge(batch, _read)
+                return self._judge(batch, _read, search)
 
         for part in in_batches(files, LARGEST_SHARD):
             batches = judging_batches(list(runner.map(measure_file, part)), runner)
@@ -86,13 +87,13 @@ class Identifier:
                         evidence[number] = as_evidence(classifier.scores(read(photo)), weight)
         return evidence
 
-    def _judge(self, photos: Sequence[Photo], read: Callable[[Photo], bytes]) -> list[Finding]:
+    def _judge(self, photos: Sequence[Photo], read: Callable[[Photo], bytes], search: Search) -> list[Finding]:
         findings = judge(
             photos,
             self.gallery,
             candidates=CANDIDATES,
             extra_evidence=self._evidence(photos, read),
-            search=self._search,
+            search=search,
         )
         for number, photo in enumerate(photos):
             if findings[number].camera:

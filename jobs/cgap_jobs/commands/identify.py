@@ -7,6 +7,7 @@ import typer
 
 import cgap_jobs
 from cgap.text import for_terminal
+from cgap_jobs.commands.lines import MapOption, drawn_map, score_and_transform
 from cgap_jobs.commands.notices import tell_if_outdated
 from cgap_jobs.commands.options import CaseArgument, JsonOption
 from cgap_jobs.execution.isolation import start_decoder
@@ -15,6 +16,7 @@ from cgap_jobs.execution.isolation import start_decoder
 def identify(
     case: CaseArgument,
     photos: Annotated[list[str], typer.Argument(metavar="PHOTO...")],
+    with_map: MapOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Judge single photos against a case's cameras. The case is not changed."""
@@ -28,7 +30,7 @@ def identify(
         line = f"{finding.path}: {finding.verdict}"
         if finding.closest:
             lead = finding.camera or f"(closest: {finding.closest})"
-            line += f" {lead}, PCE {finding.pce:,.1f}, turned {finding.rotation}°"
-        if finding.camera and (finding.scale, finding.offset_x, finding.offset_y) != (1, 0, 0):
-            line += f", scale {finding.scale:g}, offset ({finding.offset_x}, {finding.offset_y})"
+            line += f" {lead}, {score_and_transform(finding)}"
         print(for_terminal(f"{line}; {finding.reason}" if finding.reason else line))
+        if with_map:
+            print(drawn_map(finding), end="")

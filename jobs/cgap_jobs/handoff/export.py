@@ -92,8 +92,8 @@ def export_fingerprints(
             rest = _concealed(m for m in entry.fingerprint.members if m not in references)
             if members := tuple(rest):
                 # A new fingerprint, so its summary is that of the concealed members.
-                frame, factors = entry.fingerprint.frame, entry.fingerprint.magnifications
-                others.append(Fingerprint(frame, members, len(members), magnifications=factors))
+                frame, views = entry.fingerprint.frame, entry.fingerprint.views
+                others.append(Fingerprint(frame, members, len(members), views=views))
             left = entry.fingerprint.only([*(one.member for one in exported), *members])
             if exported and _is_of_use(left, entry.fingerprint, gallery.thresholds.match):
                 useful.update(one.camera for one in exported)

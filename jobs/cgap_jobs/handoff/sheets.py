@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from cgap.errors import CgapError
 from cgap.report.sheet import render_sheet
-from cgap.verdicts.examination import Search
+from cgap.index.edits import Search
 from cgap.verdicts.gallery import Gallery
 from cgap.verdicts.peaks import review
 from cgap_jobs.case.folder import LOCK, SHEETS, Case, Location
@@ -124,7 +124,7 @@ def _write_sheet(
         (photo,) = load_photos(case, [record])
         # A search that the triage spared could find what the row denies.
         resized, was_found = Settings.of(facts).second_look, row["verdict"] != "no_match"
-        search = Search(resized) if was_found else Search(resized, crop_sizes=())
+        search = Search(resized) if was_found else Search(resized, (), ())
         reviewed = review(photo, row["closest"], gallery, search)
     page = render_sheet(row, reviewed, gallery, facts).encode()
     folder.write(_name(row["path"]), page)

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
+from cgap.index.edits import Effort
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.thresholds import Thresholds
 from cgap.pipeline import cluster, enrol
@@ -33,6 +34,7 @@ def group_pool(
     known: Known,
     imported: Sequence[Fingerprint],
     thresholds: Thresholds,
+    effort: Effort,
     runner: Runner,
     advance: Callable[[int], None],
 ) -> None:
@@ -58,11 +60,11 @@ def group_pool(
         case.write(IMPORTED, pack_fingerprints(imported))
         names.insert(0, IMPORTED)
     if is_local:
-        _finish(case, thresholds, known, names, advance, records)
+        _finish(case, thresholds, effort, known, names, advance, records)
     else:
         # Neither an iterator nor a function that reports progress can travel to another process.
         records = list(records)
-        list(runner.map(partial(_finish, case, thresholds, known, names, None), [records]))
+        list(runner.map(partial(_finish, case, thresholds, effort, known, names, None), [records]))
         advance(len(records))
 
 
@@ -88,6 +90,7 @@ def _parts(case: Case, names: Sequence[str]) -> Iterator[list[Fingerprint]]:
 def _finish(
     case: Case,
     thresholds: Thresholds,
+    effort: Effort,
     known: Known,
     names: Sequence[str],
     advance: Callable[[int], None] | None,
@@ -99,5 +102,5 @@ def _finish(
             if advance:
                 advance(len(shard))
 
-    gallery = enrol(known, photos(), thresholds, parts=_parts(case, names))
+    gallery = enrol(known, photos(), thresholds, parts=_parts(case, names), effort=effort)
     case.write(NEW_GALLERY, pack_gallery(gallery))

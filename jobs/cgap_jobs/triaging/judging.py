@@ -12,7 +12,7 @@ import numpy as np
 
 from cgap.hbsa.fusion import as_evidence
 from cgap.pipeline import case_search
-from cgap.verdicts.examination import Search
+from cgap.index.edits import Search
 from cgap.verdicts.findings import Finding
 from cgap.verdicts.gallery import Gallery
 from cgap.verdicts.judging import judge
@@ -50,10 +50,11 @@ def judge_pool(
 
     The files at the `absent` paths are not hashed again.
     """
-    network = None
-    if model and model.fits(case.gallery(gallery_name)):
+    network, gallery = None, case.gallery(gallery_name)
+    if model and model.fits(gallery):
         network = model.files, model.record.weight
-    search = _search(records, settings)
+    sizes = ((record.width, record.height) for record in records if not record.failure)
+    search = case_search(sizes, gallery, settings.effort)
     step = Judging(case, gallery_name, search, network, exceeds_memory(records), settings.hash_all)
     batches = [
         Batch(batch, {record.path for record in batch if record.path in absent})
@@ -69,15 +70,10 @@ def find_leads(
     runner: Runner,
     advance: Callable[[int], None],
 ) -> Generator[Finding, None, None]:
-    """Each record's `closest` with the network's say. No crop is sought again."""
-    search = Search(Settings.of(case.manifest()).second_look, crop_sizes=())
+    """Each record's `closest` with the network's say. No deep search is made again."""
+    search = Search(Settings.of(case.manifest()).second_look, (), ())
     step = Judging(case, GALLERY, search, (model.files, model.record.weight))
     yield from _each(step.judge, judging_batches(records, runner), runner, advance)
-
-
-def _search(records: Sequence[Record], settings: Settings) -> Search:
-    sizes = ((record.width, record.height) for record in records if not record.failure)
-    return case_search(sizes, crop_budget=settings.crop_budget, resized=settings.second_look)
 
 
 def _each(

@@ -33,9 +33,9 @@ def current_gallery(case: Case) -> Gallery:
     roots = find_roots(case, facts, hashes)
     known = kept_references(facts["references"], roots, partial(_measure_reference, case), runner)
     members = runner.map(partial(_measure_member, roots), sorted(hashes.items()))
-    cameras, rate = len({camera for camera, _ in known}), Settings.of(facts).false_match_rate
-    thresholds = case_thresholds(facts["inputs"]["files"], cameras, rate)
-    gallery = enrol(known, filter(None, members), thresholds)
+    cameras, settings = len({camera for camera, _ in known}), Settings.of(facts)
+    thresholds = case_thresholds(facts["inputs"]["files"], cameras, settings.false_match_rate)
+    gallery = enrol(known, filter(None, members), thresholds, effort=settings.effort)
     groups = {member["sha256"]: group for member, group in grouped}
     return with_earlier_names(gallery, groups, facts.get("groups_named", 0))[0]
 

@@ -5,19 +5,24 @@ from typing import Any, Self
 
 from cgap.defaults import CROP_BUDGET, FALSE_MATCH_RATE
 from cgap.errors import CgapError
+from cgap.index.edits import Effort
 
 
 @dataclass(frozen=True)
 class Settings:
     false_match_rate: float = FALSE_MATCH_RATE
     crop_budget: int = CROP_BUDGET
-    second_look: bool = True  # whether resized copies and crops are sought
+    second_look: bool = True  # whether edited copies are sought
     hash_all: bool = False
     thumbnails: bool = False  # whether the report holds pictures from the evidence
 
     def __post_init__(self) -> None:
         if self.crop_budget < 0:
             raise CgapError(f"the crop budget cannot be negative: {self.crop_budget}")
+
+    @property
+    def effort(self) -> Effort:
+        return Effort(self.crop_budget, self.second_look)
 
     @classmethod
     def of(cls, facts: dict[str, Any], **named: Any) -> Self:

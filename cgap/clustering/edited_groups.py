@@ -1,0 +1,43 @@
+"""Join the groups that are a known camera's photos, all edited alike."""
+
+from dataclasses import replace
+from math import ceil
+
+from cgap.clustering.clusters import Clustering
+from cgap.clustering.membership import may_join, merge
+from cgap.index.edits import Edit, Effort, edited_copies
+from cgap.matching.decision import decide
+from cgap.matching.fingerprint import Fingerprint
+
+# Most groups are just other cameras.
+SHARE_OF_THE_BUDGET = 0.25
+
+
+def link_edited_groups(clustering: Clustering, effort: Effort) -> dict[Fingerprint, list[Edit]]:
+    """Returns the edits that were sought for each group, and need not be for its photos."""
+    groups = [one for one in clustering.fingerprints if len(one.counted) > 1 and not one.references]
+    effort = effort._replace(budget=ceil(effort.budget * SHARE_OF_THE_BUDGET))
+    search = effort.search((group.frame for group in groups), _cameras(clustering))
+    sought = {group: list(search.edits(group.frame)) for group in groups}
+    for group in sorted(groups, key=lambda one: -one.size):
+        if group in clustering.fingerprints:
+            _link(clustering, group, sought[group])
+    return sought
+
+
+def _link(clustering: Clustering, group: Fingerprint, edits: list[Edit]) -> None:
+    threshold = clustering.threshold
+    for camera, found in edited_copies(group, _cameras(clustering), edits, threshold):
+        if may_join(group, camera, found, threshold):
+            clustering.round += 1
+            clustering.exchange([group, camera], [merge(group, camera, found, clustering.round)])
+            return
+        if decide(found, threshold).is_match:
+            # It may not become part of the fingerprint, but each of its photos can still match.
+            views = (*camera.views, (group.frame, found.transform))
+            clustering.exchange([camera], [replace(camera, views=views)])
+            return
+
+
+def _cameras(clustering: Clustering) -> list[Fingerprint]:
+    return [one for one in clustering.fingerprints if one.references]

@@ -1,0 +1,135 @@
+"""Propose the scale and the place of a crop that was resized, or of a photo in a screenshot.
+
+Every scale needs a correlation of its own, so they are tried on coarser planes first.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cgap.index.proposals import Proposal
+from cgap.index.shifts import best_shift
+from cgap.matching.fingerprint import Fingerprint
+from cgap.matching.transform import TURNS, Transform, swapped
+from cgap.residuals.grid import BLOCK, turned
+from cgap.residuals.resampling import Axis, resample
+from cgap.residuals.spectrum import plane_of, spectrum_of
+
+COARSENESS = 1.67
+# In coarse values: by how much the picture's length changes from one scale to the next.
+LENGTH_STEP = 2.0
+# Of the frame, along the side that limits the crop.
+SMALLEST_CROP = 0.45
+QUICK_SHRINK = 1.12
+FINER_SCALES = np.arange(-2, 3) / 4
+CANDIDATES, LEAST_COARSE_SCORE = 3, 4.9
+# Of a bright block's energy. The bars of a screenshot have less in most of their blocks.
+LIVE_ENERGY, LIVE_SHARE = 0.01, 0.5
+
+
+class Picture(NamedTuple):
+    """The part of a photo that holds noise. Its size and centre are in the photo's pixels."""
+
+    values: np.ndarray
+    size: np.ndarray
+    centre: np.ndarray
+
+    @classmethod
+    def within(cls, photo: Fingerprint) -> "Picture":
+        levels = photo.summary.levels()
+        energy = np.square(levels.deviations)
+        live = energy > LIVE_ENERGY * np.quantile(energy, 0.95)
+        shares = live.mean(axis=1), live.mean(axis=0)
+        rows, columns = (_longest_run(one >= LIVE_SHARE * one.max()) for one in shares)
+        edges = BLOCK * np.array([columns, rows])
+        (left, right), (top, bottom) = edges
+        centre = (edges.mean(axis=1) - np.divide(photo.frame.shape[::-1], 2)) * photo.frame.step
+        size = (edges[:, 1] - edges[:, 0]) * photo.frame.step
+        return cls(levels.values()[top:bottom, left:right], size, centre)
+
+
+class Trial(NamedTuple):
+    score: float
+    turn: int
+    scale: float
+    scale_step: float
+    shift: np.ndarray
+
+
+def resized_crops(photo: Fingerprint, camera: Fingerprint) -> Iterator[Proposal]:
+    picture, step = Picture.within(photo), COARSENESS * np.array(camera.frame.step)
+    trials = list(_coarse_trials(picture, camera, step))
+    tries = len(FINER_SCALES) * sum(shifts for _, shifts in trials) // TURNS
+    best = sorted((trial for trial, _ in trials), key=lambda trial: -trial.score)[:CANDIDATES]
+    middle = Transform(shift=tuple((-picture.centre).tolist()))
+    for trial in (trial for trial in best if trial.score > LEAST_COARSE_SCORE):
+        scales = (trial.scale + trial.scale_step * FINER_SCALES).tolist()
+        shift = tuple(trial.shift.tolist())
+        starts = (middle.then(Transform(trial.turn, (scale, scale), shift)) for scale in scales)
+        found = (best_shift(photo, camera, start, step) for start in starts)
+        yield max(found, key=lambda one: one.score)._replace(tries=tries)
+
+
+def _coarse_trials(
+    picture: Picture, camera: Fingerprint, step: np.ndarray
+) -> Iterator[tuple[Trial, int]]:
+    """The best shift at each turn and scale, and how many it stands for. `step` is in pixels."""
+    whole = _rescaled(camera.summary.levels().values(), np.full(2, 1 / COARSENESS))
+    spectrum, frame = spectrum_of(whole), np.array(camera.frame)
+    middle = np.subtract(whole.shape[::-1], 1) / 2
+    # Its edges are known to a block, so a whole frame may look larger than it is.
+    slack = 1 + 2 * BLOCK / min(picture.values.shape)
+    for turn in (0, 1):
+        size = np.array(swapped(picture.size, turn))
+        longest = float((size / (size / frame).max() / step).max())
+        lengths = np.arange(slack * longest, SMALLEST_CROP * longest, -LENGTH_STEP)
+        scales = (size / step).max() / lengths
+        planes = _ladder(turned(picture.values, -turn), size / step / scales[:, None])
+        for plane, scale, length in zip(planes, scales.tolist(), lengths.tolist(), strict=True):
+            reach = np.abs(frame - size / scale) / 2 + (slack - 1) * frame / 2
+            own, centre = _padded_spectrum(plane, spectrum.shape), (size / scale / step - 1) / 2
+            # The opposite turn is the same spectrum, not conjugated.
+            for half_turn, origin in ((0, middle - centre), (2, middle + centre)):
+                surface = plane_of(cv2.mulSpectrums(spectrum, own, 0, None, not half_turn))
+                score, place = _peak(surface, origin, reach / step)
+                facts = turn + half_turn, scale, scale * LENGTH_STEP / length, place * step
+                yield Trial(score, *facts), int((2 * reach + 1).prod())
+
+
+def _ladder(plane: np.ndarray, sizes: np.ndarray) -> Iterator[np.ndarray]:
+    """At ever smaller sizes. A quick resize aliases, so it only bridges between careful ones."""
+    source, covered = plane, np.full(2, np.inf)
+    for size in sizes:
+        if covered[0] > QUICK_SHRINK * size[0]:
+            covered = np.ceil(size)
+            source = _rescaled(plane, covered / plane.shape[::-1])
+        yield cv2.resize(source, None, None, *(size / covered).tolist(), cv2.INTER_CUBIC)
+
+
+def _rescaled(plane: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """By `factors` across and down, around its middle."""
+    lengths = np.rint(plane.shape * factors[::-1]).astype(int).tolist()
+    return resample(plane, *map(Axis.centred, lengths, plane.shape, (1 / factors[::-1]).tolist()))
+
+
+def _padded_spectrum(plane: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    padded, part = np.zeros(shape, np.float32), plane[: shape[0], : shape[1]]
+    padded[: len(part), : part.shape[1]] = part
+    return cv2.dft(padded, padded)
+
+
+def _peak(surface: np.ndarray, origin: np.ndarray, reach: np.ndarray) -> tuple[float, np.ndarray]:
+    """In standard deviations, and its place across and down from `origin`."""
+    first, last = np.floor(origin - reach).astype(int), np.ceil(origin + reach).astype(int)
+    rows, columns = (np.arange(first[axis], last[axis] + 1) for axis in (1, 0))
+    near = surface.take(rows, 0, mode="wrap").take(columns, 1, mode="wrap")
+    _, highest, _, place = cv2.minMaxLoc(near)
+    return highest / (float(near[::3, ::3].std()) + 1e-20), first + place - origin
+
+
+def _longest_run(flags: np.ndarray) -> tuple[int, int]:
+    starts, ends = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).T
+    longest = (ends - starts).argmax()
+    return int(starts[longest]), int(ends[longest])
