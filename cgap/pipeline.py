@@ -35,7 +35,7 @@ def compare_photos(
     Either may be the edited one, so both ways are tried, the smaller in the larger first.
     """
     thresholds, findings = case_thresholds(2, 1, false_match_rate), []
-    larger, smaller = sorted((first, second), key=lambda one: (bool(one.residual), one.width * one.height), reverse=True)
+    larger, smaller = sorted((first, second), key=lambda one: -one.width * one.height)
     for reference, photo in ((larger, smaller), (smaller, larger)):
         known = [(reference.path or "the other photo", reference)]
         findings += judge([photo], enrol(known, [], thresholds))

@@ -16,7 +16,7 @@ from cgap.matching.correlation import correlation
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.transform import Transform, aligned, centred, swapped
 from cgap.matching.warp import Warp
-from cgap.residuals.grid import BLOCK, Frame, turned
+from cgap.residuals.grid import BLOCK, Frame
 from cgap.residuals.quantising import Levels
 
 # Sign bits on both sides keep about this much of a score.

@@ -43,8 +43,7 @@ def split_bands(first: Fingerprint, second: Fingerprint, variance: np.ndarray) -
 
 def _finest_step(side: Fingerprint) -> float:
     """Of its members' own grids, in values of its frame's."""
-    warps = (member.transform.warp(member.residual.frame, side.frame) for member in side.counted)
-    return max(warp.bandwidth for warp in warps) ** -0.5
+    return max(member.warp(side.frame).bandwidth for member in side.counted) ** -0.5
 
 
 def _shrunk(plane: np.ndarray, step: float) -> np.ndarray:

@@ -139,7 +139,8 @@ def find_near_duplicates(first: Fingerprint, second: Fingerprint) -> list[NearDu
     for row, column, layout in worth_a_look(*signatures):
         a, b = first.members[row], second.members[column]
         if (a, b) not in pairs:
-            alike = likeness(first.only([a]).sums, second.only([b]).sums, layout)
+            narrow, wide = sorted(m.warp(first.frame).bandwidth for m in (a, b))
+            alike = likeness(first.only([a]).sums, second.only([b]).sums, layout, narrow / wide)
             if alike.is_same_picture:
                 pairs[a, b] = alike.is_copy
     return [NearDuplicate(*pair, is_copy) for pair, is_copy in pairs.items()]
@@ -229,7 +230,7 @@ def _artefacts(
     own = halves(wholes[1])
     frames = [member.residual.frame for side in wholes for member in side.counted]
     echoes = {*own.echoes, *presumed_echoes(second.frame, frames)}
-    if not echoes and _shares_the_common_part(first, own.halves, found):
+    if not echoes and own.are_clean and _shares_the_common_part(first, own.halves, found):
         return ()
     cross = CrossCorrelation(first.sums.values, second.sums.values)
     echoes.update(cross.find_echoes(second.frame))

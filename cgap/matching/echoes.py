@@ -33,6 +33,10 @@ class Echoes(NamedTuple):
     shifts: tuple[tuple[float, float], ...]
     ratio: float = 0.25  # the least that an echo is of the pattern's peak: that of four copies
 
+    @property
+    def is_documented(self) -> bool:
+        return self.ratio == GRAIN.ratio
+
     def on_grid(self, frame: Frame, scale: float) -> "Echoes":
         """Those shifts at which most of the frame still overlaps itself."""
         shifts = np.array(self.shifts) * scale / frame.step[::-1]

@@ -10,6 +10,7 @@ from cgap.caching import BoundedCache, cached
 from cgap.matching.near_duplicates import Signature
 from cgap.matching.sums import Sums
 from cgap.matching.transform import Transform
+from cgap.matching.warp import Warp
 from cgap.residuals.grid import Frame
 from cgap.residuals.photo import Photo
 from cgap.residuals.quantising import Quantised
@@ -41,6 +42,9 @@ class Member:
     def turn(self) -> int:
         """Quarter turns anticlockwise from the fingerprint's frame to the photo as stored."""
         return (self.transform.rotation + self.residual.turn) % 4
+
+    def warp(self, frame: Frame) -> Warp:
+        return self.transform.warp(self.residual.frame, frame)
 
     def role(self, in_known_camera: bool) -> str:
         if self.camera:
@@ -104,7 +108,7 @@ class Fingerprint:
 
     def signature(self, member: Member) -> Signature:
         key = self.frame, member.residual, member.transform
-        warp = member.transform.warp(member.residual.frame, self.frame)
+        warp = member.warp(self.frame)
         return _signatures.get(
             key, lambda: Signature.of(member.residual, warp, self.only([member]).sums.values)
         )

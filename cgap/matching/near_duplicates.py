@@ -17,7 +17,9 @@ from cgap.residuals.residual import Residual
 SAMPLED_ROWS = 12
 # Correlations. Either of the first two makes a pair worth a closer look.
 SIMILAR_LAYOUT, SIMILAR_NOISE = 0.22, 0.3
-SAME_LAYOUT, SAME_NOISE, COPY_NOISE = 0.75, 0.5, 0.7
+SAME_LAYOUT, SAME_NOISE, COPY_NOISE = 0.75, 0.4, 0.7
+# A shrunk copy has only part of the band, but less than this much proves too little.
+LEAST_BAND = 0.5
 # A coarse JPEG of a plain wall keeps only this much, but it keeps some of all three.
 TRACE_OF_DETAIL, TRACE_OF_NOISE = 0.1, 0.06
 # In standard deviations.
@@ -57,8 +59,8 @@ def worth_a_look(first: list[Signature], second: list[Signature]) -> list[tuple[
     return [(a, b, float((layouts * inside)[a, b])) for a, b in pairs.tolist()]
 
 
-def likeness(first: Sums, second: Sums, layout: float) -> Likeness:
-    """Of two single residuals in one frame."""
+def likeness(first: Sums, second: Sums, layout: float, band: float = 1.0) -> Likeness:
+    """Of two single residuals in one frame. `band` is the share of frequencies that both have."""
     energy = np.sqrt(first.value_squares * second.value_squares)
     common = energy > 0
     if not common.any():
@@ -73,7 +75,7 @@ def likeness(first: Sums, second: Sums, layout: float) -> Likeness:
     noise *= layout > SIMILAR_LAYOUT or not has_layouts
     is_same = noise > SAME_NOISE or layout > SAME_LAYOUT
     is_same = is_same or (noise > TRACE_OF_NOISE and _same_detail(first, second, common))
-    return Likeness(bool(is_same), bool(noise > COPY_NOISE))
+    return Likeness(bool(is_same), bool(noise > COPY_NOISE * max(band, LEAST_BAND) ** 0.5))
 
 
 def _same_detail(first: Sums, second: Sums, common: np.ndarray) -> bool:

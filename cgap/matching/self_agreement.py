@@ -17,6 +17,7 @@ from cgap.residuals.spectrum import null_variance
 
 # The halves are taken from the first so many members.
 COUNTS = (2, 3, 5, 8, 16)
+FEWEST_TO_OUTVOTE, MEDIAN_SHARE = 8, 0.6
 
 _halves = BoundedCache(192 << 20)
 
@@ -27,6 +28,7 @@ class Halves(NamedTuple):
     halves: tuple[Fingerprint, ...] = ()
     echoes: tuple[Echoes, ...] = ()
     bands: Bands = Bands()
+    are_clean: bool = True  # nothing at all echoes, not even between a few members
 
     @property
     def nbytes(self) -> int:
@@ -66,6 +68,17 @@ def halves(fingerprint: Fingerprint) -> Halves:
         a, b = (half.sums.values for half in both)
         variance = null_variance(first.frame.step) * block_products(a, a) * block_products(b, b)
         echoes = CrossCorrelation(a, b).find_echoes(first.frame)
-        return Halves(both, tuple(echoes), split_bands(both[0], both[1], variance / BLOCK**2))
+        shared = tuple(one for one in echoes if one.is_documented or _in_most(first, a + b, one))
+        return Halves(both, shared, split_bands(both[0], both[1], variance / BLOCK**2), not echoes)
 
     return _halves.get(first.key, correlate)
+
+
+def _in_most(group: Fingerprint, total: np.ndarray, echoes: Echoes) -> bool:
+    """Grain echoes in every member. A scene that moves between frames does so in a few."""
+    if len(group.members) < FEWEST_TO_OUTVOTE:
+        return True
+    shifts = np.array(echoes.shifts, int)
+    echo = sum(np.roll(total, shift, (0, 1)) for shift in (*shifts, *-shifts))
+    heights = [np.vdot(group.only([member]).sums.values, echo) for member in group.members]
+    return bool(np.median(heights) > MEDIAN_SHARE * np.mean(heights))

@@ -18,6 +18,8 @@ PART_SCORE = 2.0
 SMALLEST_AREA, SMALLEST_SIDE = 0.06, 1 / 6
 # A gap holds less than this share of what the rest suggests, by this many standard deviations.
 GAP_SHARE, GAP_SHORTFALL = 0.2, 4.5
+# Phones smooth some subjects almost bare, so it takes more to call a smaller part a gap.
+LARGE_AREA, BARE_SHARE, BARE_SHORTFALL = 0.45, 0.1, 7.0
 # A part on its own must look like a whole true photo, and it is one of thousands tried.
 PART_SHARE = 0.6
 PART_PENALTY = 1.3
@@ -52,6 +54,8 @@ def assess_support(evidence: Evidence) -> Support:
     assert evidence.blocks
     cells = _in_cells(evidence, evidence.blocks)
     corners = _rectangles(cells.observed.shape)
+    seen = cells.variance > 0
+    areas = _sums_within(seen / max(seen.sum(), 1), corners)
     inside = np.array([_sums_within(grid, corners) for grid in cells])
     outside = np.maximum(np.sum(cells, axis=(1, 2))[:, None] - inside, [[-np.inf], [0], [0]])
     # What lacks the fingerprint may also be everything around an inset.
@@ -65,13 +69,15 @@ def assess_support(evidence: Evidence) -> Support:
     contrast = (rest.observed * ratio - observed) / deviation
     gaps = (observed < GAP_SHARE * due_here) & (contrast > GAP_SHORTFALL)
     lacking = np.zeros(cells.observed.shape, bool)
-    if gaps.any():
+    is_large = np.hstack([areas, 1 - areas]) >= LARGE_AREA
+    is_bare = (observed < BARE_SHARE * due_here) & (contrast > BARE_SHORTFALL)
+    if (gaps & (is_large | is_bare)).any():
         is_around, number = divmod(int(np.where(gaps, contrast, -np.inf).argmax()), inside.shape[1])
         top, bottom, left, right = corners[:, number]
         lacking[top:bottom, left:right] = True
         lacking ^= bool(is_around)
     strong = np.where(scores >= PART_SHARE * due, scores - PART_PENALTY, 0)
-    return Support(cells, lacking & (cells.variance > 0), float(strong.max()))
+    return Support(cells, lacking & seen, float(strong.max()))
 
 
 def support_of_copy(evidence: Evidence, pair: NearDuplicate) -> Support:

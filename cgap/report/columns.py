@@ -8,8 +8,7 @@ import pyarrow.compute as pc
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from cgap.matching.decision import Reason
-from cgap.report.wording import MAY_LACK_A_SCORE
+from cgap.report.wording import COPIES, MAY_LACK_A_SCORE
 
 
 class Labels:
@@ -38,7 +37,7 @@ class Columns:
             for name in ("verdict", "camera", "closest", "group", "reason_code")
         )
         self.pce, self.threshold = results["pce"].to_numpy(), results["threshold"].to_numpy()
-        self.is_copy = self.code.equal(Reason.COPY)
+        self.is_copy = np.any([self.code.equal(code) for code in COPIES], axis=0)
         may_lack = np.any([self.code.equal(code) for code in MAY_LACK_A_SCORE], axis=0)
         self.is_scored = ~(np.isnan(self.pce) | self.is_copy | (may_lack & (self.pce == 0)))
         self.picture = _pictures(results)

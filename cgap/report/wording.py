@@ -14,6 +14,7 @@ Row = Mapping[str, Any]
 SCALE = {"moderate": 1, "strong": 3, "very strong": 10}
 GROUPED_ONLY = "Grouped; no camera was given"
 # With these, a score of 0 means that nothing was left to compare.
+COPIES = (Reason.COPY, Reason.EDITED_COPY)
 MAY_LACK_A_SCORE = (Reason.SAME_PICTURE, Reason.NOT_COMPARABLE)
 MAP_IN_TEXT = re.compile(r"[#.?]{4,}(/[#.?]{4,})+")
 MAP_LEGEND = "parts of the photo, row by row: # carries it, . lacks it, ? cannot tell"
@@ -61,7 +62,7 @@ def in_words(row: Row) -> Words:
 def is_scored(row: Row) -> bool:
     """A copy of a reference is known by its picture, so its score decides nothing."""
     was_impossible = row["pce"] == 0 and row["reason_code"] in MAY_LACK_A_SCORE
-    return row["pce"] is not None and row["reason_code"] != Reason.COPY and not was_impossible
+    return row["pce"] is not None and row["reason_code"] not in COPIES and not was_impossible
 
 
 def unknown_group(row: Row, gallery: Gallery) -> str:
@@ -81,9 +82,10 @@ def time_text(iso: str) -> str:
 
 def _statement(row: Row) -> tuple[str, str]:
     camera, code = row["camera"], row["reason_code"]
-    if code == Reason.COPY:
+    if code in COPIES:
         copied = f"This file repeats the picture of a reference photo of the camera “{camera}”."
-        return "Not scored: a copy", f"{copied} It is no independent evidence of sensor noise."
+        kind = "a copy" if code == Reason.COPY else "an edited copy"
+        return f"Not scored: {kind}", f"{copied} It is no independent evidence of sensor noise."
     if code == Reason.NO_CAMERA and row["group"]:
         return GROUPED_ONLY, "This photo shares its sensor noise with others of an unknown camera."
     if code == Reason.NO_CAMERA:

@@ -5,7 +5,10 @@ from cgap.verdicts.rulings import Ruling
 
 REASONS = {
     Reason.MATCH: "",
-    Reason.PARTIAL_MATCH: "only part of the photo supports the match, as in a collage or a splice",
+    Reason.PARTIAL_MATCH: (
+        "only part of the photo supports the match, as in a collage or a splice, or where the "
+        "camera smoothed its noise away"
+    ),
     Reason.COPY: "a copy of reference {reference}",
     Reason.EDITED_COPY: (
         "a copy of reference {reference}, but part of it differs, as when something is pasted over"

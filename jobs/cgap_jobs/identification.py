@@ -12,9 +12,9 @@ import scipy.fft
 
 from cgap.errors import Unreadable
 from cgap.hbsa.fusion import as_evidence
-from cgap.residuals.photo import Photo
 from cgap.index.edits import Search
 from cgap.pipeline import case_search
+from cgap.residuals.photo import Photo
 from cgap.verdicts.findings import Finding
 from cgap.verdicts.judging import judge
 from cgap_jobs.case.folder import Case, Location
@@ -87,7 +87,9 @@ class Identifier:
                         evidence[number] = as_evidence(classifier.scores(read(photo)), weight)
         return evidence
 
-    def _judge(self, photos: Sequence[Photo], read: Callable[[Photo], bytes], search: Search) -> list[Finding]:
+    def _judge(
+        self, photos: Sequence[Photo], read: Callable[[Photo], bytes], search: Search
+    ) -> list[Finding]:
         findings = judge(
             photos,
             self.gallery,

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cgap.errors import CgapError
-from cgap.report.sheet import render_sheet
 from cgap.index.edits import Search
+from cgap.report.sheet import render_sheet
 from cgap.verdicts.gallery import Gallery
 from cgap.verdicts.peaks import review
 from cgap_jobs.case.folder import LOCK, SHEETS, Case, Location

@@ -198,7 +198,17 @@ def _measure_and_group(
                 progress_bars(totals, show=progress) as (reading, grouping),
                 closing(index.arriving(runner, reading)) as records,
             ):
-                group_pool(case, records, count, references, imported, thresholds, settings.effort, runner, grouping)
+                group_pool(
+                    case,
+                    records,
+                    count,
+                    references,
+                    imported,
+                    thresholds,
+                    settings.effort,
+                    runner,
+                    grouping,
+                )
             return
         except DamagedShard as damage:
             if not index.drop(*damage.args):

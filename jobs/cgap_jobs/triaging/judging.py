@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.hbsa.fusion import as_evidence
-from cgap.pipeline import case_search
 from cgap.index.edits import Search
+from cgap.pipeline import case_search
 from cgap.verdicts.findings import Finding
 from cgap.verdicts.gallery import Gallery
 from cgap.verdicts.judging import judge

@@ -7,21 +7,25 @@ from cgap.matching.transform import Transform, centred
 from cgap.residuals.grid import Frame
 
 pairs = lambda low, high: st.tuples(st.floats(low, high), st.floats(low, high))  # noqa: E731
-transforms = st.builds(Transform, st.integers(0, 3), pairs(0.2, 4), pairs(-500, 500))
+turns, shifts, zero = st.integers(0, 3), pairs(-500, 500), st.just(0.0)
+transforms = st.builds(Transform, turns, pairs(0.2, 4), shifts, st.booleans(), zero, zero)
+even = st.floats(0.2, 4).map(lambda scale: (scale, scale))
+tilted = st.builds(Transform, turns, even, shifts, st.booleans(), st.floats(-3, 3), zero)
 
 
 def flat(transform):
-    return [transform.rotation, *transform.scale, *transform.shift]
+    return [transform.rotation, *transform.scale, *transform.shift, *map(float, transform[3:])]
 
 
-@given(transforms)
+@given(transforms | tilted)
 def test_inverse_undoes(transform):
     for both in (transform.then(transform.inverse()), transform.inverse().then(transform)):
         assert flat(both) == pytest.approx(flat(Transform()), abs=1e-6)
 
 
-@given(transforms, transforms, transforms)
-def test_chains_group_either_way(a, b, c):
+@given(st.tuples(*[transforms] * 3) | st.tuples(*[tilted] * 3))
+def test_chains_group_either_way(chain):
+    a, b, c = chain
     assert flat(a.then(b).then(c)) == pytest.approx(flat(a.then(b.then(c))), abs=1e-6)
 
 
@@ -42,4 +46,5 @@ def test_a_size_suggests_its_transforms():
     assert scales(Frame(4032, 3024)) == scales(Frame(4032, 2268)) == {1}
     assert scales(Frame(1024, 768)) == {0.254, 1}
     assert scales(Frame(1024, 768), resized=False) == {1}
+    assert scales(Frame(1080, 1080)) == {0.357, 1}
     assert scales(Frame(5000, 1000)) == set()

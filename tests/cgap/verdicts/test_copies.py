@@ -3,11 +3,10 @@
 import pytest
 from PIL import Image
 
-from cgap.index.shifts import sizes_within_budget
+from cgap.index.edits import Search
 from cgap.pipeline import triage_photos
 from cgap.residuals.photo import measure
 from cgap.simulation.camera import CameraModel, Shot
-from cgap.verdicts.examination import Search
 from cgap.verdicts.judging import judge
 from simulated import jpeg, picture, saved
 
@@ -138,11 +137,5 @@ def test_search_can_be_narrowed_and_a_row_says_what_was_left_out():
         return [finding.reason_code for finding in judge(copies, gallery, search=Search(*search))]
 
     assert codes() == ["match", "match"]
-    assert codes(True, ()) == ["match", "not_searched"]
+    assert codes(True, (), ()) == ["match", "not_searched"]
     assert "match" not in codes(False)
-
-
-def test_budget_goes_to_the_rarest_sizes():
-    sizes = [(4000, 3000)] * 50 + [(900, 700), (800, 640), (800, 640)]
-    assert sizes_within_budget(sizes, 10) == {(900, 700), (800, 640)}
-    assert sizes_within_budget(sizes, 2) == {(900, 700)}
