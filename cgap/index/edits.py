@@ -11,7 +11,7 @@ import numpy as np
 
 from cgap.defaults import CROP_BUDGET
 from cgap.index.proposals import Proposal, any_scale, mirror_images, screen
-from cgap.index.radial import RadialSearch
+from cgap.index.radial import MOST_CAMERAS, RadialSearch
 from cgap.index.scales import resized_crops
 from cgap.index.shifts import best_shift, crops
 from cgap.matching.comparison import PLAIN_MARGIN, Evidence, compare
@@ -43,7 +43,7 @@ class Edit(StrEnum):
 
 
 ALWAYS = (Edit.MIRROR, Edit.ZOOM)
-DEEP = (Edit.CROP, Edit.STRAIGHTENING, Edit.LENS)
+DEEP = (*ALWAYS, Edit.CROP, Edit.STRAIGHTENING, Edit.LENS)
 
 
 class Search(NamedTuple):
@@ -53,10 +53,11 @@ class Search(NamedTuple):
     # The frames within the budget for the deep searches, and for the slowest; None for all.
     deep: Container[Frame] | None = None
     slowest: Container[Frame] | None = None
+    always: tuple[Edit, ...] = ALWAYS
 
     def edits(self, frame: Frame) -> tuple[Edit, ...]:
-        deep, slowest = (within is None or frame in within for within in self[1:])
-        return (*ALWAYS, *DEEP * deep, *(Edit.RESIZED_CROP,) * slowest) * self.resized
+        deep, slowest = (within is None or frame in within for within in self[1:3])
+        return (*(DEEP if deep else self.always), *[Edit.RESIZED_CROP] * slowest) * self.resized
 
 
 class Effort(NamedTuple):
@@ -79,7 +80,8 @@ class Effort(NamedTuple):
 
         each = self.budget / max(len(cameras), 1)
         deep = first(order, min(self.budget, CAMERAS_PER_UNIT * each))
-        return Search(self.resized, deep, first(odd, each))
+        always = ALWAYS if len(cameras) <= MOST_CAMERAS else (Edit.MIRROR,)
+        return Search(self.resized, deep, first(odd, each), always)
 
 
 def edited_copies(

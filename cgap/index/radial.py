@@ -13,7 +13,7 @@ import numpy as np
 import scipy.fft
 
 from cgap.caching import BoundedCache
-from cgap.compiled import kernel
+from cgap.compiled import inlined, kernel
 from cgap.index.proposals import Proposal
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.transform import TURNS, Transform, aligned
@@ -29,7 +29,11 @@ FINEST_CIRCLE, LARGEST_GRID = 3584, 1600
 FINENESS = 2  # trials for each sample
 TURN_PHASES = (1j ** np.outer(range(TURNS), range(TURNS))).astype(np.complex64)
 
-_spectra = BoundedCache(560 << 20)
+# A spectrum is kept in bytes, of which this many stand for its root mean square.
+SPECTRUM_UNIT = 16
+MOST_CAMERAS = 64  # whose largest spectra fit the cache
+
+_spectra = BoundedCache(320 << 20)
 
 
 class Sampling(NamedTuple):
@@ -67,14 +71,15 @@ class RadialSearch:
 
     def zooms(self, camera: Fingerprint) -> Iterator[Proposal]:
         sampling, own, other = self._both(camera)
-        yield self._best(camera, sampling, TURN_PHASES @ _folded_product(own, other), np.zeros(1))
+        real, imaginary = _folded_product(own, other).astype(np.float32)
+        yield self._best(camera, sampling, TURN_PHASES @ (real + 1j * imaginary), np.zeros(1))
 
     def tilts(self, camera: Fingerprint) -> Iterator[Proposal]:
         """With any zoom."""
         sampling, own, other = self._both(camera)
         angles, phases = _angle_phases(sampling)
-        parts = [phases[n] @ _product(own[n::TURNS], other[n::TURNS]) for n in range(TURNS)]
-        spectra = np.tensordot(TURN_PHASES, parts, 1).reshape(-1, own.shape[1])
+        parts = [phases[n] @ _product(own, other, n) for n in range(TURNS)]
+        spectra = np.tensordot(TURN_PHASES, parts, 1).reshape(-1, sampling.length)
         yield self._best(camera, sampling, spectra, angles)
 
     def lenses(self, camera: Fingerprint) -> Iterator[Proposal]:
@@ -135,9 +140,10 @@ def _polar(fingerprint: Fingerprint, sampling: Sampling, zoom: float) -> np.ndar
 
 
 def _spectrum(fingerprint: Fingerprint, sampling: Sampling, zoom: float) -> np.ndarray:
-    """(around, along the radius)."""
-    around = scipy.fft.rfft(_polar(fingerprint, sampling, zoom))[:, :-1]
-    return scipy.fft.fft(around.T, sampling.length)
+    """(around, real and imaginary, along the radius), int8."""
+    polar = _polar(fingerprint, sampling, zoom)
+    along = scipy.fft.fft(scipy.fft.rfft(polar)[:, :-1].T, sampling.length)
+    return _in_bytes(along, np.float32(SPECTRUM_UNIT / (np.linalg.norm(polar) + 1e-20)))
 
 
 @lru_cache(8)
@@ -160,11 +166,6 @@ def _angle_phases(sampling: Sampling) -> tuple[np.ndarray, list[np.ndarray]]:
     return angles, [phases[:, n::TURNS].astype(np.complex64) for n in range(TURNS)]
 
 
-def _product(own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    conjugate = own.conj()
-    return np.multiply(conjugate, other, out=conjugate)
-
-
 def _standardised(scores: np.ndarray) -> np.ndarray:
     """Their scatter drifts with the zoom, so it is measured near each one."""
     sizes = np.abs(scores).mean(axis=0, keepdims=True)
@@ -173,11 +174,42 @@ def _standardised(scores: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _in_bytes(spectrum: np.ndarray, factor: np.float32) -> np.ndarray:
+    result = np.empty((len(spectrum), 2, spectrum.shape[1]), np.int8)
+    for y in range(len(spectrum)):
+        row, real, imaginary = spectrum[y], result[y, 0], result[y, 1]
+        for x in range(len(row)):
+            real[x] = min(max(np.rint(row[x].real * factor), -127), 127)
+            imaginary[x] = min(max(np.rint(row[x].imag * factor), -127), 127)
+    return result
+
+
+@inlined
+def _multiply(own: np.ndarray, other: np.ndarray, real: np.ndarray, imaginary: np.ndarray) -> None:
+    """Adds one row of the cross spectrum."""
+    a, b, c, d = own[0], own[1], other[0], other[1]
+    for x in range(len(real)):
+        real[x] += np.int16(a[x] * c[x] + b[x] * d[x])
+        imaginary[x] += np.int16(a[x] * d[x] - b[x] * c[x])
+
+
+@kernel
 def _folded_product(own: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Summed over the frequencies around the circle that a quarter turn treats alike."""
-    total = np.zeros((TURNS, own.shape[1]), np.complex64)
-    for row in range(len(own)):
-        a, b, out = own[row], other[row], total[row % TURNS]
-        for x in range(len(out)):
-            out[x] += a[x].conjugate() * b[x]
+    total = np.zeros((2, TURNS, own.shape[2]), np.int32)
+    for y in range(len(own)):
+        _multiply(own[y], other[y], total[0, y % TURNS], total[1, y % TURNS])
     return total
+
+
+@kernel
+def _product(own: np.ndarray, other: np.ndarray, first: int) -> np.ndarray:
+    """For one such kind of frequency."""
+    result = np.empty((len(own) // TURNS, own.shape[2]), np.complex64)
+    real, imaginary = np.empty(own.shape[2], np.int32), np.empty(own.shape[2], np.int32)
+    for y in range(len(result)):
+        real[:], imaginary[:], row = 0, 0, result[y]
+        _multiply(own[first + TURNS * y], other[first + TURNS * y], real, imaginary)
+        for x in range(len(row)):
+            row[x] = complex(np.float32(real[x]), np.float32(imaginary[x]))
+    return result

@@ -16,6 +16,7 @@ from cgap.matching.echoes import Artefact, CrossCorrelation, presumed_echoes
 from cgap.matching.fingerprint import Fingerprint, Member
 from cgap.matching.near_duplicates import likeness, worth_a_look
 from cgap.matching.predictor import pair_strength
+from cgap.matching.print_marks import Clumping, clumping
 from cgap.matching.self_agreement import halves, own_strength
 from cgap.matching.shared_content import BlockMaps, find_shared_content, part_sums
 from cgap.matching.sums import block_products, sketch_products
@@ -76,6 +77,8 @@ class Evidence:
     shares_content: bool = False  # some blocks were left out for it
     masked: float = 0.0  # their share
     shared_detail: float = 0.0  # in the other blocks
+    clumping: Clumping = field(default_factory=Clumping)
+    has_clip: bool = False
     find_artefacts: Callable[[], tuple[Artefact, ...]] = field(default=tuple, repr=False)
     blocks: Blocks | None = None
     bands: Bands = field(default_factory=Bands)
@@ -204,6 +207,7 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
         shares_content=shared.is_certain,
         masked=float(shared.mask[a.signal > 0].mean()),
         shared_detail=shared.leftover,
+        has_clip=any(member.residual.is_clip for member in (*first.counted, *second.counted)),
         blocks=blocks,
     )
     if score < LEAST_SCORE:
@@ -211,6 +215,7 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
     return replace(
         found,
         bands=split_bands(first, second, blocks.variance),
+        clumping=clumping(a.values, b.values, unit * np.float32(strength)),
         focus=cv2.blur(a.focus / len(first.counted), (FOCUS_NEIGHBOURHOOD,) * 2),
     )
 

@@ -29,6 +29,9 @@ SHORTFALL = 4.5
 PART_SHORTFALL = 2.5
 MOST_SHARED_DETAIL, MOST_MASKED, MOST_SHARE = 4.0, 0.5, 2.0
 LEAST_SPREAD = 0.8
+SMALLEST_CLUMPING = 0.35
+# In standard deviations. The lower one holds unless a fingerprint's own members are free of it.
+CLEAR_CLUMPING, SUSPECT_CLUMPING = 4.0, 2.5
 # Shares of a photo, from its sharpest blocks on. Portrait mode leaves those alone.
 SHARP_PARTS = (0.08, 0.3)
 
@@ -96,6 +99,8 @@ def decide(evidence: Evidence, threshold: float) -> Decision:
     if evidence.shares_content or _rests_on_content(evidence):
         return Decision("inconclusive", Reason.SHARED_CONTENT)
     has_power = fitted.USUAL_SHARE * evidence.least_predicted >= threshold
+    # A stabiliser may have moved a clip's frames in ways that could not be undone.
+    has_power &= not evidence.has_clip
     return Decision("no_match", Reason.ABSENT if has_power else Reason.LOW_POWER)
 
 
@@ -164,10 +169,26 @@ def _lacks(evidence: Evidence, part: np.ndarray) -> bool:
 
 
 def _rests_on_content(evidence: Evidence) -> bool:
+    if _is_print(evidence):
+        return True
+    # A clip's frames average their noise away and keep their scene, so none of it is tolerated.
+    if evidence.has_clip:
+        return evidence.shares_content or evidence.shared_detail > MOST_SHARED_DETAIL
     # Content that is found nearly everywhere, or beside too high a score, was not all found.
     if evidence.shares_content and (evidence.masked > MOST_MASKED or evidence.share > MOST_SHARE):
         return True
     return evidence.shared_detail > max(MOST_SHARED_DETAIL, evidence.score / 2)
+
+
+def _is_print(evidence: Evidence) -> bool:
+    size, score = evidence.clumping
+    # Print that covers part of the frame is uneven on a large scale too.
+    if score > CLEAR_CLUMPING:
+        return size * evidence.score > SMALLEST_CLUMPING * evidence.spread_score
+    if score < SUSPECT_CLUMPING or size < SMALLEST_CLUMPING:
+        return False
+    own = halves(evidence.fingerprint).clumping
+    return not evidence.is_measured or own.score > CLEAR_CLUMPING
 
 
 def _has_part(evidence: Evidence, threshold: float) -> bool:

@@ -9,6 +9,7 @@ from cgap.matching.bands import Bands, split_bands
 from cgap.matching.echoes import CrossCorrelation, Echoes
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.predictor import Strength
+from cgap.matching.print_marks import Clumping, clumping
 from cgap.matching.shared_content import BlockMaps, find_shared_content
 from cgap.matching.sums import Sums, block_products, sketch_products
 from cgap.residuals.content import SKETCH_STEP
@@ -28,6 +29,7 @@ class Halves(NamedTuple):
     halves: tuple[Fingerprint, ...] = ()
     echoes: tuple[Echoes, ...] = ()
     bands: Bands = Bands()
+    clumping: Clumping = Clumping()
     are_clean: bool = True  # nothing at all echoes, not even between a few members
 
     @property
@@ -69,7 +71,10 @@ def halves(fingerprint: Fingerprint) -> Halves:
         variance = null_variance(first.frame.step) * block_products(a, a) * block_products(b, b)
         echoes = CrossCorrelation(a, b).find_echoes(first.frame)
         shared = tuple(one for one in echoes if one.is_documented or _in_most(first, a + b, one))
-        return Halves(both, shared, split_bands(both[0], both[1], variance / BLOCK**2), not echoes)
+        unit = np.maximum(both[0].sums.signal * both[1].sums.signal, 0)
+        clumps = clumping(a, b, unit * np.float32(abs(np.vdot(a, b)) / (unit.sum() + 1e-20)))
+        bands = split_bands(both[0], both[1], variance / BLOCK**2)
+        return Halves(both, shared, bands, clumps, not echoes)
 
     return _halves.get(first.key, correlate)
 

@@ -20,6 +20,8 @@ SMALLEST_AREA, SMALLEST_SIDE = 0.06, 1 / 6
 GAP_SHARE, GAP_SHORTFALL = 0.2, 4.5
 # Phones smooth some subjects almost bare, so it takes more to call a smaller part a gap.
 LARGE_AREA, BARE_SHARE, BARE_SHORTFALL = 0.45, 0.1, 7.0
+# Phones brighten and denoise the corners, which takes up to this much of the fingerprint there.
+CORNER_LOSS = 0.6
 # A part on its own must look like a whole true photo, and it is one of thousands tried.
 PART_SHARE = 0.6
 PART_PENALTY = 1.3
@@ -54,6 +56,11 @@ def assess_support(evidence: Evidence) -> Support:
     assert evidence.blocks
     cells = _in_cells(evidence, evidence.blocks)
     corners = _rectangles(cells.observed.shape)
+    down, across = (np.linspace(-1, 1, count) ** 2 for count in cells.observed.shape)
+    kept = 1 - CORNER_LOSS * np.add.outer(down, across) / 2
+    cells = cells._replace(
+        predicted=cells.predicted * kept / np.average(kept, weights=cells.predicted + 1e-20)
+    )
     seen = cells.variance > 0
     areas = _sums_within(seen / max(seen.sum(), 1), corners)
     inside = np.array([_sums_within(grid, corners) for grid in cells])
