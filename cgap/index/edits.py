@@ -1,7 +1,7 @@
 """Search for edited copies: which edits, within what budget, and the evidence for each find."""
 
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from enum import StrEnum
 from functools import partial
 from math import prod
@@ -76,7 +76,7 @@ class Effort(NamedTuple):
 
         def first(frames: Sequence[Frame], photos: float) -> frozenset[Frame]:
             totals = np.cumsum([counts[frame] for frame in frames])
-            return frozenset(frames[: np.searchsorted(totals, photos, side="right")])
+            return frozenset(frames[: int(np.searchsorted(totals, photos, side="right"))])
 
         each = self.budget / max(len(cameras), 1)
         deep = first(order, min(self.budget, CAMERAS_PER_UNIT * each))
@@ -96,7 +96,7 @@ def edited_copies(
             camera = query.fingerprint
             yield camera, compare(seeker, camera, query.transform, tries=MIRROR_TRIES)
     radial = RadialSearch(seeker)
-    searches = {
+    searches: dict[Edit, Callable[[Fingerprint], Iterator[Proposal]]] = {
         Edit.ZOOM: radial.zooms,
         Edit.CROP: partial(crops, seeker),
         Edit.STRAIGHTENING: radial.tilts,

@@ -134,8 +134,8 @@ class RadialSearch:
 
 def _polar(fingerprint: Fingerprint, sampling: Sampling, zoom: float) -> np.ndarray:
     """(rings, circle), from the outside in. Each sample is weighted for the area that it covers."""
-    places, radii = _places(fingerprint.frame, sampling, zoom)
-    polar = cv2.remap(fingerprint.summary.levels().values(), *places, cv2.INTER_CUBIC)
+    (whole, fractions), radii = _places(fingerprint.frame, sampling, zoom)
+    polar = cv2.remap(fingerprint.summary.levels().values(), whole, fractions, cv2.INTER_CUBIC)
     return np.multiply(polar, radii, out=polar)
 
 

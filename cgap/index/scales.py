@@ -82,7 +82,7 @@ def _coarse_trials(
     # Its edges are known to a block, so a whole frame may look larger than it is.
     slack = 1 + 2 * BLOCK / min(picture.values.shape)
     for turn in (0, 1):
-        size = np.array(swapped(picture.size, turn))
+        size = np.array(swapped(tuple(picture.size), turn))
         longest = float((size / (size / frame).max() / step).max())
         lengths = np.arange(slack * longest, SMALLEST_CROP * longest, -LENGTH_STEP)
         scales = (size / step).max() / lengths
@@ -105,7 +105,8 @@ def _ladder(plane: np.ndarray, sizes: np.ndarray) -> Iterator[np.ndarray]:
         if covered[0] > QUICK_SHRINK * size[0]:
             covered = np.ceil(size)
             source = _rescaled(plane, covered / plane.shape[::-1])
-        yield cv2.resize(source, None, None, *(size / covered).tolist(), cv2.INTER_CUBIC)
+        across, down = (size / covered).tolist()
+        yield cv2.resize(source, None, None, across, down, cv2.INTER_CUBIC)
 
 
 def _rescaled(plane: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ SPREAD_PARTS = 8
 PLAIN_MARGIN = 0.6
 # What it takes for a fingerprint's own members to show that a photo's score is free of echoes.
 FEWEST_TO_VOUCH, VOUCHING_SCORE, VOUCHING_SHARE = 4, 12.0, 0.45
+FREE_OF_GRAIN_SCORE = 20.0
 # No threshold is lower, so a lower score is not split into bands.
 LEAST_SCORE = 3.5
 # A subject is in focus where this share of the blocks around is sharp.
@@ -238,7 +239,11 @@ def _artefacts(
     if not echoes and own.are_clean and _shares_the_common_part(first, own.halves, found):
         return ()
     cross = CrossCorrelation(first.sums.values, second.sums.values)
-    echoes.update(cross.find_echoes(second.frame))
+    # One photo in a hundred shows the documented grain by chance. Clear halves would have shown it.
+    may_have_grain = not own.are_clean or own.bands.whole < FREE_OF_GRAIN_SCORE
+    echoes.update(
+        e for e in cross.find_echoes(second.frame) if may_have_grain or not e.is_documented
+    )
     # As a share of the peak, since masked blocks count in the echoes but not in the score.
     scale = found.score / max(cross.peak, found.score)
     artefacts = (cross.artefact(one) for one in sorted(echoes))

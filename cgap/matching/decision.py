@@ -29,6 +29,7 @@ SHORTFALL = 4.5
 PART_SHORTFALL = 2.5
 MOST_SHARED_DETAIL, MOST_MASKED, MOST_SHARE = 4.0, 0.5, 2.0
 LEAST_SPREAD = 0.8
+WIDE_SEARCH = 100  # transforms
 SMALLEST_CLUMPING = 0.35
 # In standard deviations. The lower one holds unless a fingerprint's own members are free of it.
 CLEAR_CLUMPING, SUSPECT_CLUMPING = 4.0, 2.5
@@ -171,8 +172,8 @@ def _lacks(evidence: Evidence, part: np.ndarray) -> bool:
 def _rests_on_content(evidence: Evidence) -> bool:
     if _is_print(evidence):
         return True
-    # A clip's frames average their noise away and keep their scene, so none of it is tolerated.
-    if evidence.has_clip:
+    # A clip averages its noise away and keeps its scene, and a wide search lines scenes up.
+    if evidence.has_clip or evidence.tries > WIDE_SEARCH:
         return evidence.shares_content or evidence.shared_detail > MOST_SHARED_DETAIL
     # Content that is found nearly everywhere, or beside too high a score, was not all found.
     if evidence.shares_content and (evidence.masked > MOST_MASKED or evidence.share > MOST_SHARE):

@@ -24,7 +24,7 @@ LEAST_BAND = 0.5
 TRACE_OF_DETAIL, TRACE_OF_NOISE = 0.1, 0.06
 # In standard deviations.
 LEAST_AGREEMENT = 4.0
-PARTS, QUIET_SHARE = 4, 0.07
+PARTS, MOST_PARTS, QUIET_SHARE = 4, 0.7, 0.07
 
 
 class Signature(NamedTuple):
@@ -85,6 +85,5 @@ def _same_detail(first: Sums, second: Sums, common: np.ndarray) -> bool:
     visible = np.sqrt(own * other)
     chance = sketch_products(first.sketch**2, second.sketch**2).sum()
     is_clear = agreement.sum() > LEAST_AGREEMENT * np.sqrt(chance + 1)
-    return bool(
-        is_clear and np.median(agreement[visible > 0] / visible[visible > 0]) > TRACE_OF_DETAIL
-    )
+    shares = agreement[visible > 0] / visible[visible > 0]
+    return bool(is_clear and np.quantile(shares, 1 - MOST_PARTS) > TRACE_OF_DETAIL)

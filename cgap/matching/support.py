@@ -54,17 +54,12 @@ class Support(NamedTuple):
 
 def assess_support(evidence: Evidence) -> Support:
     assert evidence.blocks
-    cells = _in_cells(evidence, evidence.blocks)
-    corners = _rectangles(cells.observed.shape)
-    down, across = (np.linspace(-1, 1, count) ** 2 for count in cells.observed.shape)
-    kept = 1 - CORNER_LOSS * np.add.outer(down, across) / 2
-    cells = cells._replace(
-        predicted=cells.predicted * kept / np.average(kept, weights=cells.predicted + 1e-20)
-    )
-    seen = cells.variance > 0
+    cells = _fading_outward(_in_cells(evidence, evidence.blocks))
+    corners, seen = _rectangles(cells.observed.shape), cells.variance > 0
     areas = _sums_within(seen / max(seen.sum(), 1), corners)
     inside = np.array([_sums_within(grid, corners) for grid in cells])
-    outside = np.maximum(np.sum(cells, axis=(1, 2))[:, None] - inside, [[-np.inf], [0], [0]])
+    outside = np.sum(cells, axis=(1, 2))[:, None] - inside
+    outside[1:] = outside[1:].clip(0)
     # What lacks the fingerprint may also be everything around an inset.
     observed, expected, variance = np.hstack([inside, outside])
     rest = Blocks(*np.hstack([outside, inside]))
@@ -112,6 +107,13 @@ def _in_cells(evidence: Evidence, blocks: Blocks) -> Blocks:
     owners = warp.map(numbers, BLOCK).astype(int).ravel()
     sums = (np.bincount(owners, grid.ravel(), 1 + shape[0] * shape[1]) for grid in blocks)
     return Blocks(*(one[1:].reshape(shape) for one in sums))
+
+
+def _fading_outward(cells: Blocks) -> Blocks:
+    down, across = (np.linspace(-1, 1, count) ** 2 for count in cells.observed.shape)
+    kept = 1 - CORNER_LOSS * np.add.outer(down, across) / 2
+    usual = np.average(kept, weights=cells.predicted + 1e-20)
+    return cells._replace(predicted=cells.predicted * kept / usual)
 
 
 @cache

@@ -74,7 +74,7 @@ class PortraitMode:
     def added_to(self, plane: np.ndarray, model: int, exposure: int) -> np.ndarray:
         random = np.random.default_rng([model, 10, exposure])
         centre, radii = random.uniform(0.4, 0.6, 2), random.uniform(0.25, 0.4, 2)
-        y, x = np.ogrid[0 : 1 : plane.shape[0] * 1j, 0 : 1 : plane.shape[1] * 1j]  # type: ignore[misc]
+        y, x = np.ogrid[0 : 1 : plane.shape[0] * 1j, 0 : 1 : plane.shape[1] * 1j]
         y, x = (y - centre[0]) / radii[0], (x - centre[1]) / radii[1]
         noise = self.amplitude * _noise(plane.shape, model) + random.standard_normal(plane.shape)
         background = cv2.GaussianBlur(plane, (0, 0), self.blur) + noise

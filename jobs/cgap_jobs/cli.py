@@ -18,6 +18,7 @@ from cgap_jobs.commands.train import train
 from cgap_jobs.commands.triage import triage
 from cgap_jobs.commands.tune import tune
 from cgap_jobs.commands.verify import verify
+from cgap_jobs.execution.memory import keep_buffers
 
 app = typer.Typer(
     help="Find which camera took each photo, from a few reference photos per camera.",
@@ -60,6 +61,7 @@ def _options(
 def main() -> None:
     # A name that the terminal's encoding lacks must not end a finished run with an error.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    keep_buffers()
     try:
         app()
     except CgapError as error:

@@ -56,7 +56,11 @@ class Identifier:
         """With the searches of a triage of these photos. `files` are their bytes."""
         read = dict(zip(photos, files, strict=True)).__getitem__
         sizes = ((photo.width, photo.height) for photo in photos if photo.residual)
-        return self._judge(photos, read, case_search(sizes, self.gallery, self.settings.effort))
+        findings = self._judge(photos, read, case_search(sizes, self.gallery, self.settings.effort))
+        return [
+            with_legacy_hashes(finding, BytesIO(data)) if finding.camera else finding
+            for finding, data in zip(findings, files, strict=True)
+        ]
 
     def identify(self, photos: Location | Sequence[Location]) -> list[Finding]:
         """A finding for each file, in order, after every search. A folder stands for its files."""
@@ -69,7 +73,8 @@ class Identifier:
         def judge_batch(batch: Sequence[Photo]) -> list[Finding]:
             # A lone photo has the cores to itself, and a crop search is mostly transforms.
             with scipy.fft.set_workers(max(runner.workers // len(files), 1)):
-                return self._judge(batch, _read, search)
+                judged = self._judge(batch, _read, search)
+            return [with_legacy_hashes(one) if one.camera else one for one in judged]
 
         for part in in_batches(files, LARGEST_SHARD):
             batches = judging_batches(list(runner.map(measure_file, part)), runner)
@@ -90,17 +95,13 @@ class Identifier:
     def _judge(
         self, photos: Sequence[Photo], read: Callable[[Photo], bytes], search: Search
     ) -> list[Finding]:
-        findings = judge(
+        return judge(
             photos,
             self.gallery,
             candidates=CANDIDATES,
             extra_evidence=self._evidence(photos, read),
             search=search,
         )
-        for number, photo in enumerate(photos):
-            if findings[number].camera:
-                findings[number] = with_legacy_hashes(findings[number], BytesIO(read(photo)))
-        return findings
 
 
 def _read(photo: Photo) -> bytes:

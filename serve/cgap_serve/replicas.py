@@ -12,6 +12,7 @@ from ray._common.tls_utils import add_port_to_grpc_server
 from ray.serve._private import replica
 from ray.serve.handle import DeploymentHandle
 
+from cgap.gpu.availability import expect_gpu
 from cgap.residuals.photo import Photo
 from cgap_jobs.triaging.pool import measure_loaded
 from cgap_serve.api import create_api
@@ -53,6 +54,8 @@ class Decoder:
 class Scorer:
     async def __init__(self, case: str) -> None:  # type: ignore[misc]
         keep_port_on_node_address()
+        if ray.get_gpu_ids():
+            expect_gpu()
         self.snapshot = await asyncio.to_thread(Snapshot, case)
         self.follower = asyncio.create_task(self._follow_case())
 

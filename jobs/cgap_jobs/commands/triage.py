@@ -48,14 +48,14 @@ def triage(
     crop_budget: Annotated[
         int | None,
         typer.Option(
-            help="The most photos to search as crops, at every shift.",
+            help="The most photos that get the deep searches for edits.",
             show_default=f"the case's, or {CROP_BUDGET}",
         ),
     ] = None,
     second_look: Annotated[
         bool | None,
         typer.Option(
-            help="Also search for resized copies and crops.",
+            help="Also search for resized and edited copies.",
             show_default="the case's, or on",
         ),
     ] = None,

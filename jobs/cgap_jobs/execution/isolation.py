@@ -20,6 +20,7 @@ from threading import Condition, Thread
 from typing import Any, TypeVar
 
 from cgap.errors import CgapError
+from cgap_jobs.execution.memory import KEEP_BUFFERS
 
 if sys.platform == "linux":
     import fcntl
@@ -30,8 +31,6 @@ PIPE_BYTES = 1 << 20
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
-# Otherwise glibc returns each photo's buffers to the system, which must clear them for the next.
-KEEP_BUFFERS = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(1 << 28))
 
 
 class Stopped(Exception):

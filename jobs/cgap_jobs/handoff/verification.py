@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from cgap_jobs.execution.runner import InProcess, open_runner
 from cgap_jobs.handoff.sheet_list import Sheet, outdated, read_list
 from cgap_jobs.progress import progress_bar
 from cgap_jobs.storage import StoreError, location_exists
+from cgap_jobs.storage.archives import SEPARATOR
 from cgap_jobs.storage.hashing import digests
 from cgap_jobs.triaging.extraction import batch_size, in_batches
 from cgap_jobs.triaging.pool import list_files
@@ -128,6 +130,10 @@ def _new_files(case: Case, pools: Sequence[str], known: set[str]) -> Iterator[Ch
             files = list_files(there, skip=case.location, confined=True)
         except StoreError:
             continue  # each of its files is already named as missing
-        yield from (
-            Change("evidence", file.path, "new") for file in files if file.path not in known
-        )
+        # Earlier versions gave a document one row, and did not list the pictures in it.
+        paths = (file.path for file in files if known.isdisjoint(_containers_and_self(file.path)))
+        yield from (Change("evidence", path, "new") for path in paths)
+
+
+def _containers_and_self(path: str) -> Iterator[str]:
+    return accumulate(path.split(SEPARATOR), lambda outer, name: outer + SEPARATOR + name)

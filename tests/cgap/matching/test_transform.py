@@ -44,7 +44,7 @@ def test_a_size_suggests_its_transforms():
         return {round(one.scale[0], 3) for one in centred(photo, Frame(4032, 3024), resized)}
 
     assert scales(Frame(4032, 3024)) == scales(Frame(4032, 2268)) == {1}
-    assert scales(Frame(1024, 768)) == {0.254, 1}
+    assert scales(Frame(1024, 768)) == {0.254, 0.339, 1}  # whole, cut across, or as it is
     assert scales(Frame(1024, 768), resized=False) == {1}
     assert scales(Frame(1080, 1080)) == {0.357, 1}
     assert scales(Frame(5000, 1000)) == set()

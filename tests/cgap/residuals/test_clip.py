@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -6,6 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cgap.matching.comparison import compare
+from cgap.matching.decision import decide
+from cgap.matching.fingerprint import Fingerprint
 from cgap.pipeline import triage_photos
 from cgap.reading import video
 from cgap.reading.decoding import open_clip, read_window
@@ -51,6 +55,15 @@ def test_clip_matches_its_camera_and_not_a_second_body(stabilised):
 def test_static_scene_of_a_reference_makes_no_match():
     clips = clip(2, model=1, pan=False), clip(2, body=1, pan=False), clip(62, pan=False)
     assert [findings([one])[0].camera for one in clips] == ["", "", "a"]
+
+
+def test_clip_is_held_to_more_than_a_photo():
+    (found,) = findings([clip(62, pan=False)])
+    evidence = compare(photo(0, 50).residual, Fingerprint.of(photo(0, 0, flat=True)))
+    with_scene = replace(evidence, shared_detail=0.45 * evidence.score)
+    assert found.camera and decide(with_scene, 6).is_match
+    assert decide(replace(with_scene, has_clip=True), 6).reason == "shared_content"
+    assert findings([clip(2, model=1, pan=False)])[0].reason_code != "absent"
 
 
 def test_clips_serve_as_references():

@@ -96,8 +96,14 @@ def test_edited_copy_matches_as_it_lies_and_its_twin_does_not(edit, facts):
         assert getattr(own, name) == pytest.approx(value, abs=margins.get(name, 0))
 
 
+@pytest.mark.parametrize("edit", [zoomed, straightened, cropped_and_resized])
+def test_search_that_lines_up_a_references_scene_makes_no_match(edit):
+    stranger, own = judge([measured(edit(scene(0, model=m))) for m in (1, 5)], gallery())
+    assert (stranger.camera, own.camera) == ("", "c5")
+
+
 def test_threshold_rises_with_the_transforms_tried():
-    edits = (lambda image: image, ImageOps.mirror, zoomed, straightened, cropped_and_resized)
+    edits = (lambda image: image, ImageOps.mirror, zoomed, straightened, in_a_screenshot)
     findings = judge([measured(edit(scene(10))) for edit in edits], gallery())
     thresholds = [finding.threshold for finding in findings]
     assert thresholds == sorted(set(thresholds))
@@ -150,7 +156,8 @@ def pasted(image, box):
 def test_map_shows_a_pasted_tenth_where_it_is_in_the_photo(edit):
     box, mask = (128, 192, 448, 448), Image.new("L", SIZE)
     mask.paste(1, box)
-    (finding,) = judge([measured(edit(pasted(scene(10), box)))], gallery())
+    bright = picture(5, 10, size=SIZE, flat=True)
+    (finding,) = judge([measured(edit(pasted(bright, box)))], gallery())
     marks = np.array([*map(list, finding.support_map.split("/"))])
     inside = np.asarray(edit(mask).resize(marks.shape[::-1], Image.Resampling.NEAREST)) > 0
     assert finding.reason_code == "partial_match"

@@ -4,7 +4,7 @@ from PIL import Image
 
 from cgap.errors import CgapError
 from cgap.matching.decision import Reason
-from cgap.pipeline import triage_photos
+from cgap.pipeline import case_search, triage_photos
 from cgap.residuals.photo import measure
 from cgap.simulation.camera import CameraModel, Shot
 from cgap.verdicts.judging import judge
@@ -30,7 +30,8 @@ def test_verdicts_groups_and_leads(case):
 def test_each_photo_alone_against_the_stored_gallery_gets_the_same_finding(case):
     pool, findings, gallery = case
     stored = unpack_gallery(pack_gallery(gallery))
-    assert [judge([one], stored)[0] for one in pool] == findings
+    search = case_search([(512, 512)], gallery)
+    assert [judge([one], stored, search=search)[0] for one in pool] == findings
 
 
 def test_member_is_scored_without_itself(case):

@@ -34,6 +34,14 @@ def test_stamp_links_nothing_and_spares_true_matches(name, references_too):
     assert matched_share(findings, {"0.0", "1.0"}) >= least
 
 
+@pytest.mark.parametrize("first_model", [4, 8])
+@pytest.mark.parametrize("name", ["barely visible text", "small print"])
+def test_faint_print_does_not_enter_a_fingerprint_with_its_true_photos(name, first_model):
+    findings = edited_case(EDITS[name][0], references_too=False, first_model=first_model)
+    assert_safe(findings)
+    assert any(finding.camera for finding in findings)
+
+
 @pytest.mark.parametrize("quality", [5, 10, 30, 50])
 def test_heavy_blocking_links_nothing(quality):
     assert_safe(edited_case(lambda image: image, quality=quality))

@@ -1,0 +1,17 @@
+"""Otherwise glibc returns each plane's buffer to the system, which must clear it for the next."""
+
+import ctypes
+import platform
+
+KEPT_BYTES = 1 << 28
+LARGEST_BUFFER = 1 << 25  # the most that glibc allows
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+# For a process that is yet to start.
+KEEP_BUFFERS = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(KEPT_BYTES))
+
+
+def keep_buffers() -> None:
+    """In this process."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, LARGEST_BUFFER)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
