@@ -67,6 +67,7 @@ def main() -> None:
     parser.add_argument("--buffers", type=int, nargs="+", help="caps, for the first of --photos")
     options = parser.parse_args()
 
+    options.scratch.mkdir(parents=True, exist_ok=True)
     pool = Pool(options.scratch.resolve(), options.cameras, options.side)
     print(f"Simulated: {pool.cameras} cameras, {pool.side} px", flush=True)
     if options.buffers:
