@@ -60,7 +60,9 @@ class Trial(NamedTuple):
 
 def resized_crops(photo: Fingerprint, camera: Fingerprint) -> Iterator[Proposal]:
     picture, step = Picture.within(photo), COARSENESS * np.array(camera.frame.step)
-    trials = list(_coarse_trials(picture, camera, step))
+    # What has been enlarged to the camera's very size was not cut across its frame.
+    is_upright = photo.frame == camera.frame and photo.frame.width > photo.frame.height
+    trials = list(_coarse_trials(picture, camera, step, (0,) if is_upright else (0, 1)))
     tries = len(FINER_SCALES) * sum(shifts for _, shifts in trials) // TURNS
     best = sorted((trial for trial, _ in trials), key=lambda trial: -trial.score)[:CANDIDATES]
     middle = Transform(shift=tuple((-picture.centre).tolist()))
@@ -73,7 +75,7 @@ def resized_crops(photo: Fingerprint, camera: Fingerprint) -> Iterator[Proposal]
 
 
 def _coarse_trials(
-    picture: Picture, camera: Fingerprint, step: np.ndarray
+    picture: Picture, camera: Fingerprint, step: np.ndarray, turns: tuple[int, ...]
 ) -> Iterator[tuple[Trial, int]]:
     """The best shift at each turn and scale, and how many it stands for. `step` is in pixels."""
     whole = _rescaled(camera.summary.levels().values(), np.full(2, 1 / COARSENESS))
@@ -81,7 +83,7 @@ def _coarse_trials(
     middle = np.subtract(whole.shape[::-1], 1) / 2
     # Its edges are known to a block, so a whole frame may look larger than it is.
     slack = 1 + 2 * BLOCK / min(picture.values.shape)
-    for turn in (0, 1):
+    for turn in turns:
         size = np.array(swapped(tuple(picture.size), turn))
         longest = float((size / (size / frame).max() / step).max())
         lengths = np.arange(slack * longest, SMALLEST_CROP * longest, -LENGTH_STEP)

@@ -12,12 +12,12 @@ import numpy as np
 from cgap.caching import cached
 from cgap.matching.bands import Bands, split_bands
 from cgap.matching.correlation import correlation
-from cgap.matching.echoes import Artefact, CrossCorrelation, presumed_echoes
+from cgap.matching.echoes import Artefact, CrossCorrelation, Echoes, presumed_echoes
 from cgap.matching.fingerprint import Fingerprint, Member
 from cgap.matching.near_duplicates import likeness, worth_a_look
 from cgap.matching.predictor import pair_strength
 from cgap.matching.print_marks import Clumping, clumping
-from cgap.matching.self_agreement import halves, own_strength
+from cgap.matching.self_agreement import Halves, halves, in_most, own_strength
 from cgap.matching.shared_content import BlockMaps, find_shared_content, part_sums
 from cgap.matching.sums import block_products, sketch_products
 from cgap.matching.transform import Transform
@@ -239,15 +239,23 @@ def _artefacts(
     if not echoes and own.are_clean and _shares_the_common_part(first, own.halves, found):
         return ()
     cross = CrossCorrelation(first.sums.values, second.sums.values)
-    # One photo in a hundred shows the documented grain by chance. Clear halves would have shown it.
-    may_have_grain = not own.are_clean or own.bands.whole < FREE_OF_GRAIN_SCORE
     echoes.update(
-        e for e in cross.find_echoes(second.frame) if may_have_grain or not e.is_documented
+        e for e in cross.find_echoes(second.frame) if not _is_stray(e, first, second, own)
     )
     # As a share of the peak, since masked blocks count in the echoes but not in the score.
     scale = found.score / max(cross.peak, found.score)
     artefacts = (cross.artefact(one) for one in sorted(echoes))
     return tuple(Artefact(one.score * scale, one.deviation) for one in artefacts)
+
+
+def _is_stray(echoes: Echoes, first: Fingerprint, second: Fingerprint, own: Halves) -> bool:
+    """Whether the fingerprint's members show that this is no pattern of theirs."""
+    if own.echoes:
+        return False
+    if echoes.is_documented:  # one photo in a hundred shows these by chance
+        return own.bands.whole >= FREE_OF_GRAIN_SCORE
+    values = first.sums.values
+    return not in_most(second, values, echoes.shifts) and in_most(second, values, [(0, 0)])
 
 
 def _shares_the_common_part(

@@ -1,5 +1,6 @@
 """What the members of one fingerprint share among themselves."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,9 @@ def halves(fingerprint: Fingerprint) -> Halves:
         a, b = (half.sums.values for half in both)
         variance = null_variance(first.frame.step) * block_products(a, a) * block_products(b, b)
         echoes = CrossCorrelation(a, b).find_echoes(first.frame)
-        shared = tuple(one for one in echoes if one.is_documented or _in_most(first, a + b, one))
+        shared = tuple(
+            one for one in echoes if one.is_documented or in_most(first, a + b, one.shifts)
+        )
         unit = np.maximum(both[0].sums.signal * both[1].sums.signal, 0)
         clumps = clumping(a, b, unit * np.float32(abs(np.vdot(a, b)) / (unit.sum() + 1e-20)))
         bands = split_bands(both[0], both[1], variance / BLOCK**2)
@@ -79,11 +82,16 @@ def halves(fingerprint: Fingerprint) -> Halves:
     return _halves.get(first.key, correlate)
 
 
-def _in_most(group: Fingerprint, total: np.ndarray, echoes: Echoes) -> bool:
-    """Grain echoes in every member. A scene that moves between frames does so in a few."""
-    if len(group.members) < FEWEST_TO_OUTVOTE:
+def in_most(group: Fingerprint, values: np.ndarray, shifts: Sequence[tuple[float, float]]) -> bool:
+    """Whether `values` correlates at these shifts with most members, as far as can be told.
+
+    Grain echoes in every member. A scene that moves between frames does so in a few.
+    """
+    if len(group.counted) < FEWEST_TO_OUTVOTE:
         return True
-    shifts = np.array(echoes.shifts, int)
-    echo = sum(np.roll(total, shift, (0, 1)) for shift in (*shifts, *-shifts))
-    heights = [np.vdot(group.only([member]).sums.values, echo) for member in group.members]
-    return bool(np.median(heights) > MEDIAN_SHARE * np.mean(heights))
+    whole = np.array(shifts, int)
+    moved = sum(np.roll(values, shift, (0, 1)) for shift in (*whole, *-whole))
+    members = group.counted[: COUNTS[-1]]
+    heights = [np.vdot(group.only([member]).sums.values, moved) for member in members]
+    mean = max(np.mean(heights), np.vdot(group.sums.values, moved) / len(group.counted))
+    return bool(np.median(heights) > MEDIAN_SHARE * mean)

@@ -128,11 +128,6 @@ class Examination:
         if (entry, transform) not in self._signals:
             evidence = compare(self._seeker, entry.fingerprint, transform)
             decision = decide(evidence, self._threshold)
-            if decision.reason == Reason.SHARED_CONTENT and entry.has_grown:
-                # The content may have come in with the pool's photos.
-                alone = compare(self._seeker, entry.references_alone, transform)
-                if (second := decide(alone, self._threshold)).is_match:
-                    evidence, decision = alone, second
             self._signals[entry, transform] = Signal(entry, evidence, decision)
         return self._signals[entry, transform]
 

@@ -48,11 +48,6 @@ class Entry:
         members = self.fingerprint.references or self.fingerprint.members
         return min(members, key=lambda member: (-prod(member.residual.frame), member.path))
 
-    @property
-    def has_grown(self) -> bool:
-        """Whether it is a known camera's, and holds pool photos too."""
-        return 0 < len(self.fingerprint.references) < len(self.fingerprint.members)
-
     @cached_property
     def references_alone(self) -> Fingerprint:
         references = self.fingerprint.references

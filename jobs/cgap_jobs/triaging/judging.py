@@ -70,8 +70,8 @@ def find_leads(
     runner: Runner,
     advance: Callable[[int], None],
 ) -> Generator[Finding, None, None]:
-    """Each record's `closest` with the network's say. No deep search is made again."""
-    search = Search(Settings.of(case.manifest()).second_look, (), ())
+    """Each record's `closest` with the network's say. No edit is sought again."""
+    search = Search(Settings.of(case.manifest()).second_look, (), (), ())
     step = Judging(case, GALLERY, search, (model.files, model.record.weight))
     yield from _each(step.judge, judging_batches(records, runner), runner, advance)
 
