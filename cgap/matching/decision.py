@@ -30,7 +30,8 @@ PART_SHORTFALL = 2.5
 MOST_SHARED_DETAIL, MOST_MASKED, MOST_SHARE = 4.0, 0.5, 2.0
 LEAST_SPREAD = 0.8
 WIDE_SEARCH = 100  # transforms
-SMALLEST_CLUMPING = 0.35
+# The seam of a collage gives less than the second.
+SMALLEST_CLUMPING, SEAM_CLUMPING = 0.35, 0.18
 # In standard deviations. The lower one holds unless a fingerprint's own members are free of it.
 CLEAR_CLUMPING, SUSPECT_CLUMPING = 4.0, 2.5
 # Shares of a photo, from its sharpest blocks on. Portrait mode leaves those alone.
@@ -185,7 +186,8 @@ def _is_print(evidence: Evidence) -> bool:
     size, score = evidence.clumping
     # Print that covers part of the frame is uneven on a large scale too.
     if score > CLEAR_CLUMPING:
-        return size * evidence.score > SMALLEST_CLUMPING * evidence.spread_score
+        is_uneven = size * evidence.score > SMALLEST_CLUMPING * evidence.spread_score
+        return is_uneven and size > SEAM_CLUMPING
     if score < SUSPECT_CLUMPING or size < SMALLEST_CLUMPING:
         return False
     own = halves(evidence.fingerprint).clumping

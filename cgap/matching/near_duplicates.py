@@ -24,7 +24,7 @@ LEAST_BAND = 0.5
 TRACE_OF_DETAIL, TRACE_OF_NOISE = 0.1, 0.06
 # In standard deviations.
 LEAST_AGREEMENT = 4.0
-PARTS, MOST_PARTS, QUIET_SHARE = 4, 0.7, 0.07
+PARTS, MOST_PARTS, QUIET_SHARE = 4, 0.6, 0.07
 
 
 class Signature(NamedTuple):

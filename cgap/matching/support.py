@@ -91,6 +91,7 @@ def support_of_copy(evidence: Evidence, pair: NearDuplicate) -> Support:
     due = np.maximum(copy.value_squares, original.value_squares)
     cells = _in_cells(evidence, Blocks(products, due, due**2 / BLOCK**2))
     has_noise = cells.predicted > LEAST_NOISE * np.quantile(cells.predicted, 0.75)
+    has_noise &= pair.second.residual.scales.all()  # a concealed one keeps too little to tell
     return Support(cells, has_noise & (cells.observed < KEPT_BY_A_COPY * cells.predicted))
 
 

@@ -53,7 +53,12 @@ def test_nothing_is_decoded_again(triage):
     assert [(row["camera"], row["scale"]) for row in first] == [("a", "0.85"), ("a", "1.0")]
     assert triage() == (first, 0)
     # A case that grows gets a higher threshold, too.
-    assert triage("--false-match-rate", "1e-5") == (first, 0)
+    stricter, opened = triage("--false-match-rate", "1e-5")
+    assert all(
+        float(a.pop("threshold")) > float(b.pop("threshold"))
+        for a, b in zip(stricter, first, strict=True)
+    )
+    assert (stricter, opened) == (first, 0)
 
 
 def test_damaged_answers_are_made_anew_and_unused_ones_go(triage, tmp_path):

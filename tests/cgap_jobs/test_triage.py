@@ -49,9 +49,11 @@ def test_each_match_can_be_traced_to_references_and_rounds(finished_case):
 def test_identify_gives_each_file_alone_the_row_that_triage_gave(collection, finished_case):
     rows = pq.read_table(finished_case / "results.parquet").to_pylist()
     identifier = cgap_jobs.Identifier(finished_case)
-    assert [identifier.identify(row["path"])[0].row() for row in rows] == rows
+    searched_in_full = [row | {"not_searched": ""} for row in rows]
+    assert [identifier.identify(row["path"])[0].row() for row in rows] == searched_in_full
     (printed,) = json.loads(run_cgap("identify", finished_case, rows[0]["path"], "--json").stdout)
     assert printed.pop("candidates")[0]["camera"] == "camera0"
+    assert "#" in printed.pop("support_map")
     assert printed == rows[0]
 
 
