@@ -17,9 +17,9 @@ def check(shared, tool, *arguments):
 @pytest.mark.parametrize(
     ("photos", "options", "needs"),
     [
-        ("crops", ["--shots", "1"], ["closest>=87", "matched>=64"]),
+        ("crops", ["--shots", "1"], ["closest>=89", "matched>=65"]),
         ("crops", ["--shots", "5", "--siblings-unknown"], ["closest>=96", "matched>=65"]),
-        ("originals", ["--shots", "1"], ["closest>=92", "matched>=73"]),
+        ("originals", ["--shots", "1"], ["closest>=96", "matched>=85"]),
     ],
 )
 def test_scores_hold(shared, photos, options, needs):

@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 import cgap_jobs
+from cgap.index.edits import ALWAYS, Edit
 from cgap.report.wording import in_words
 from simulated import jpeg, picture, saved
 
@@ -42,6 +43,8 @@ def test_every_way_of_asking_gives_the_finding_of_identify(server, tmp_path):
         expected = finding.as_json() | stamp | {"path": name, "unknown_group": ""}
         expected["threshold"] = finding.threshold or stamp["threshold"]
         expected["words"] = in_words(finding.row())._asdict()
+        if name == "stranger.jpg":  # it has a known camera's own size
+            expected["not_searched"] = ", ".join(edit for edit in Edit if edit not in ALWAYS)
         assert in_batch == expected
         is_bad = finding.verdict == "unreadable"
         for response in (
