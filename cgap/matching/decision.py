@@ -18,6 +18,8 @@ from cgap.matching.thresholds import raised
 SAME_MODEL_SHARE = 0.15
 # Of the predicted score: what only an unusually strong photo from a second body reaches.
 CLEAR_SHARE = 0.7
+# A camera of which nothing is known may be far stronger than is assumed, and its model too.
+LEAST_SHARE_UNMEASURED = 0.5
 # A second body's streakiness is about 0.7, so a photo that may be one is allowed less.
 MOST_STREAKINESS_IN_DOUBT = 0.42
 # Of the low band's part of a score, given the whole.
@@ -109,7 +111,8 @@ def decide(evidence: Evidence, threshold: float) -> Decision:
 def beyond_same_model(evidence: Evidence) -> bool:
     """Whether it clearly exceeds what a second body of the model would reach."""
     margin = evidence.score - SAME_MODEL_SHARE * evidence.predicted
-    return evidence.share >= fitted.LEAST_SHARE and margin >= ABOVE_NON_UNIQUE
+    least = fitted.LEAST_SHARE if evidence.is_measured else LEAST_SHARE_UNMEASURED
+    return evidence.share >= least and margin >= ABOVE_NON_UNIQUE
 
 
 def contradicts(score: np.ndarray | float, predicted: np.ndarray | float) -> np.ndarray:

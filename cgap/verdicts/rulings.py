@@ -81,7 +81,10 @@ def rule_on(photo: Fingerprint, signals: Sequence[Signal], threshold: float) -> 
 def _outdoes(rival: Evidence, found: Evidence) -> bool:
     # A match with a single photo rests on an assumed strength, and yields to a measured one.
     is_surer = not found.is_measured and rival.is_measured and rival.strength > found.strength
-    return is_surer or (rival.is_measured and rival.share > CLEAR_LEAD * found.share)
+    is_comparable = rival.is_measured or (
+        not found.is_measured and not rival.fingerprint.references
+    )
+    return is_surer or (is_comparable and rival.share > CLEAR_LEAD * found.share)
 
 
 def _named(signal: Signal, reason: Reason) -> Ruling:

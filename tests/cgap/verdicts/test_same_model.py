@@ -3,6 +3,7 @@
 import pytest
 
 from cgap.pipeline import triage_photos
+from cgap.verdicts.judging import judge
 from simulated import photo
 from situations import assert_safe, matched_share
 
@@ -65,3 +66,14 @@ def test_bright_flat_fields_of_the_unknown_body_do_not_start_an_avalanche(
     own = [("0.0", photo(0, n, reference=True, flat=flat_references)) for n in range(references)]
     findings, _ = triage_photos(twins, own)
     assert all(finding.verdict != "match" for finding in findings)
+
+
+@pytest.mark.parametrize("model", [0, 7])
+def test_lone_flat_field_of_the_twin_does_not_match_a_lone_flat_reference(model):
+    def flat(body, number):
+        return photo(model, 100 * model + 10 * body + number, body=body, flat=True)
+
+    for reference in range(3):
+        pool = [flat(0, 3), *(flat(1, number) for number in range(4))]
+        gallery = triage_photos([], [("known", flat(0, reference))])[1]
+        assert [finding.camera for finding in judge(pool, gallery)] == ["known", "", "", "", ""]
