@@ -98,6 +98,11 @@ def test_copy_of_a_reference_is_not_scored_against_itself():
     assert cut.verdict == "match" and "reference ref1" in cut.reason
 
 
+def test_mildly_resized_copy_of_the_only_reference_is_known_as_a_copy():
+    (finding,), _ = triage([resized(0, 960, quality=95)], references(1))
+    assert (finding.reason_code, finding.scale) == ("copy", 0.8)
+
+
 def test_resized_tripod_shot_from_another_camera_does_not_match():
     stranger = picture(1, 0, size=SIZE).resize((900, 600), Image.Resampling.LANCZOS)
     for count in (1, 3):
