@@ -30,6 +30,7 @@ class BoundedCache:
     def __init__(self, most_bytes: int) -> None:
         self._values: LRUCache[Hashable, Any] = LRUCache(most_bytes, attrgetter("nbytes"))
         self._lock = Lock()
+        _bounded_caches.append(self)
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._values
@@ -42,3 +43,15 @@ class BoundedCache:
             with self._lock:
                 self._values[key] = value
         return value
+
+    def clear(self) -> None:
+        with self._lock:
+            self._values.clear()
+
+
+_bounded_caches: list[BoundedCache] = []
+
+
+def clear_caches() -> None:
+    for cache in _bounded_caches:
+        cache.clear()

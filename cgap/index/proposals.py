@@ -25,7 +25,7 @@ UPRIGHT_BONUS = 2.0
 SHORTLIST_OF_ALL = 64
 SEEKER_BYTES = 128 << 20
 
-_levels, _signs = BoundedCache(256 << 20), BoundedCache(384 << 20)
+_levels, _signs = BoundedCache(128 << 20), BoundedCache(256 << 20)
 
 Transforms = Callable[[Frame, Fingerprint], Sequence[Transform]]
 

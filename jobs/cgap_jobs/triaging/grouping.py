@@ -9,6 +9,7 @@ from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
+from cgap.caching import clear_caches
 from cgap.index.edits import Effort
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.thresholds import Thresholds
@@ -104,3 +105,4 @@ def _finish(
 
     gallery = enrol(known, photos(), thresholds, parts=_parts(case, names), effort=effort)
     case.write(NEW_GALLERY, pack_gallery(gallery))
+    clear_caches()  # they would keep these residuals alive beside the stored gallery's
