@@ -22,8 +22,8 @@ from simulated_pool import DecodeCounter, Pool, triage_command
 
 from cgap_jobs.case.folder import Case
 from cgap_jobs.execution.ray_session import QUIET
-from cgap_jobs.execution.threads import map_ahead
 from cgap_jobs.storage.s3_client import client
+from cgap_jobs.threads import map_ahead
 
 HEAD, WORKER = "10.77.0.1", "10.77.0.2"
 RAY, S3_PORT, BUCKET = f"{HEAD}:6379", 8333, "evidence"

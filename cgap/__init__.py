@@ -1,17 +1,6 @@
 """Source camera identification: arrays in, arrays out."""
 
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-if TYPE_CHECKING:
-    from cgap.arrays import compare, decide, fingerprint, residual
-
-__all__ = ["compare", "decide", "fingerprint", "residual"]
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that `cgap --help` imports none of the science.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from cgap import arrays
-
-    return getattr(arrays, name)
+# `__init__.pyi` lists the names. Each loads on first use, so that `cgap --help` starts at once.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +27,15 @@ FINGERPRINT_FIELDS = [f.name for f in fields(Fingerprint) if f.name != "members"
 SCHEMA = pa.schema([("blob", pa.large_binary())])
 
 
-def pack_fingerprints(fingerprints: Sequence[Fingerprint], header: Any = None) -> pa.Buffer:
+def pack_fingerprints(fingerprints: Sequence[Fingerprint]) -> pa.Buffer:
+    """A second copy in memory, which `write_fingerprints` avoids."""
+    write_fingerprints(sink := pa.BufferOutputStream(), fingerprints)
+    return sink.getvalue()
+
+
+def write_fingerprints(
+    file: IO[bytes], fingerprints: Sequence[Fingerprint], header: Any = None
+) -> None:
     """One record batch a fingerprint: each member's residual and traces, then its summary."""
     layout = [
         {name: getattr(fingerprint, name) for name in FINGERPRINT_FIELDS}
@@ -36,8 +44,7 @@ def pack_fingerprints(fingerprints: Sequence[Fingerprint], header: Any = None) -
     ]
     metadata = {"filter": FILTER_VERSION, "layout": layout, "header": header}
     schema = SCHEMA.with_metadata({key: json.dumps(value) for key, value in metadata.items()})
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_file(sink, schema) as writer:
+    with pa.ipc.new_file(file, schema) as writer:
         for fingerprint in fingerprints:
             blobs = []
             for member in fingerprint.members:
@@ -46,7 +53,6 @@ def pack_fingerprints(fingerprints: Sequence[Fingerprint], header: Any = None) -
             if len(fingerprint.counted) > 1:
                 blobs += [part.tobytes() for part in fingerprint.summary]
             writer.write_batch(pa.record_batch([_binary_array(blobs)], schema=schema))
-    return sink.getvalue()
 
 
 def stored_facts(data: pa.Buffer) -> tuple[int, list[dict[str, Any]], Any]:
@@ -67,6 +73,12 @@ def unpack_fingerprints(data: pa.Buffer) -> tuple[list[Fingerprint], Any]:
 
 
 def pack_gallery(gallery: Gallery) -> pa.Buffer:
+    """A second copy in memory, which `write_gallery` avoids."""
+    write_gallery(sink := pa.BufferOutputStream(), gallery)
+    return sink.getvalue()
+
+
+def write_gallery(file: IO[bytes], gallery: Gallery) -> None:
     model = gallery.trace_model
     header = {
         "cameras": gallery.cameras,
@@ -78,7 +90,7 @@ def pack_gallery(gallery: Gallery) -> pa.Buffer:
             for entry in gallery.entries
         ],
     }
-    return pack_fingerprints([entry.fingerprint for entry in gallery.entries], header)
+    write_fingerprints(file, [entry.fingerprint for entry in gallery.entries], header)
 
 
 def unpack_gallery(data: pa.Buffer) -> Gallery:

@@ -10,8 +10,8 @@ from cgap_jobs.case.folder import MANIFEST, Case, Location
 from cgap_jobs.execution.runner import InProcess
 from cgap_jobs.progress import progress_bar
 from cgap_jobs.training.options import TrainingOptions
-from cgap_jobs.triaging.job import triage
 from cgap_jobs.triaging.outputs import Summary
+from cgap_jobs.workflow import triage
 
 PHOTOS = "-photos"  # after the case's name, and so beside it
 SIZE = (768, 576)

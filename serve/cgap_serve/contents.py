@@ -5,7 +5,7 @@ from itertools import islice
 
 from cgap.residuals.photo import Photo
 from cgap_jobs.storage.archives import expand_bytes
-from cgap_jobs.triaging.pool import measure_upload_with_bytes
+from cgap_jobs.triaging.pool import measure_pictures
 from cgap_serve import settings
 
 
@@ -24,4 +24,4 @@ def measure_contents(data: bytes, name: str) -> list[tuple[Photo, bytes]]:
             f"it holds more than {most_files} files or {most_bytes:,} bytes; "
             "unpack it and send the folder, or give it to `cgap triage`"
         )
-    return list(measure_upload_with_bytes(data, name))
+    return list(measure_pictures(data, name))

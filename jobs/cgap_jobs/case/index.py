@@ -23,8 +23,8 @@ from cgap.errors import CgapError
 from cgap.residuals.photo import Photo
 from cgap.residuals.residual import Residual
 from cgap_jobs.case.folder import Case
-from cgap_jobs.execution.threads import map_ahead
 from cgap_jobs.storage import FileInfo
+from cgap_jobs.threads import map_ahead
 
 INDEX = "index"
 OWN_FILE = re.compile(r"([0-9a-f]{16})\.(json|codes)")

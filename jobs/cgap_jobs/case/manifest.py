@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 from cgap_jobs.case.folder import MANIFEST, Case
-from cgap_jobs.execution.threads import map_ahead
+from cgap_jobs.threads import map_ahead
 
 HASHES_AT_ONCE = 4
 LIBRARIES = (

@@ -18,9 +18,9 @@ from cgap_jobs.evaluation.outputs import write_outputs, write_scores
 from cgap_jobs.evaluation.results import gather
 from cgap_jobs.evaluation.trial import Datasets, Trial, run_trial
 from cgap_jobs.execution.runner import InProcess, open_runner
-from cgap_jobs.execution.visibility import check_nodes
 from cgap_jobs.progress import progress_bar
 from cgap_jobs.triaging.extraction import batch_size, in_batches
+from cgap_jobs.triaging.visibility import check_nodes
 
 # Judging a photo in a draw costs roughly this share of reading it, which `auto` goes by.
 DRAW_WEIGHT = 0.1

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from threadpoolctl import ThreadpoolController
 
 from cgap_jobs.execution.interface import SEARCHES_PER_GPU, Item, Result, Runner
-from cgap_jobs.execution.threads import map_ahead
+from cgap_jobs.threads import map_ahead
 
 # Below this many photos to read, starting Ray costs more than it gains.
 RAY_FROM_PHOTOS = 5000

@@ -20,7 +20,7 @@ from cgap.residuals.concealing import concealed
 from cgap.residuals.photo import Photo
 from cgap.text import printable
 from cgap.verdicts.gallery import Entry, Gallery
-from cgap.verdicts.packing import pack_fingerprints
+from cgap.verdicts.packing import write_fingerprints
 from cgap_jobs.case.folder import MANIFEST, Case, Location
 from cgap_jobs.case.measured import CONCEALED, is_concealed, pack_photo
 from cgap_jobs.case.references import REFERENCES, read_reference
@@ -111,7 +111,8 @@ def export_fingerprints(
             "references": list(listed.values()),
         }
         bundle.writestr(CONTENTS, json.dumps(contents, indent=2))
-        bundle.writestr(MEMBERS, memoryview(pack_fingerprints(others)))
+        with bundle.open(MEMBERS, "w", force_zip64=True) as stream:
+            write_fingerprints(stream, others)
     return sorted(names)
 
 

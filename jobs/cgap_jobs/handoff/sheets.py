@@ -17,6 +17,7 @@ from cgap.index.edits import Search
 from cgap.report.sheet import render_sheet
 from cgap.verdicts.gallery import Gallery
 from cgap.verdicts.peaks import review
+from cgap_jobs.case.finished import Pool, checked_results, pool_records
 from cgap_jobs.case.folder import LOCK, SHEETS, Case, Location
 from cgap_jobs.case.index import Record, load_photos
 from cgap_jobs.case.manifest import write_manifest
@@ -25,7 +26,6 @@ from cgap_jobs.case.roots import Moves
 from cgap_jobs.execution.runner import InProcess
 from cgap_jobs.handoff.sheet_list import Sheet, claim, list_name, outdated, read_list
 from cgap_jobs.progress import progress_bar
-from cgap_jobs.training.gathering import Pool, checked_results, pool_records
 from cgap_jobs.triaging.evidence import ChangedEvidence
 from cgap_jobs.triaging.job import migrate
 from cgap_jobs.triaging.outputs import REPORT, write_report

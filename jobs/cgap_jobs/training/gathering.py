@@ -1,62 +1,22 @@
-"""From a finished case to its records and its labelled windows."""
+"""From a finished case to its labelled windows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cgap.errors import CgapError
 from cgap.hbsa.examples import Examples, window_of
 from cgap.hbsa.labels import check_coverage, choose_labels, hold_out, trusted_references
 from cgap.hbsa.patches import Pixels
 from cgap.verdicts.gallery import Gallery
-from cgap_jobs.case.folder import GALLERY, Case
-from cgap_jobs.case.index import Record, load_photos, stored_records
+from cgap_jobs.case.folder import Case
+from cgap_jobs.case.index import Record, load_photos
 from cgap_jobs.case.measured import is_concealed
 from cgap_jobs.case.references import REFERENCES, read_reference
-from cgap_jobs.case.roots import Moves, find_roots
-from cgap_jobs.case.tables import RESULTS_PARQUET, exact_paths, read_results
 from cgap_jobs.execution.runner import Runner
 from cgap_jobs.progress import progress_bar
 from cgap_jobs.triaging.evidence import is_within_reach, read_evidence
 from cgap_jobs.triaging.extraction import batch_size, in_batches
-
-
-def checked_results(case: Case) -> pa.Table:
-    """Training writes a new manifest, which must not vouch for files that have changed."""
-    hashes = case.manifest()["outputs"]
-    kept = [name for name in hashes if name.startswith(f"{REFERENCES}/")]
-    for name in (RESULTS_PARQUET, GALLERY, *kept):
-        if not case.has(name) or case.sha256(name) != hashes[name]:
-            raise CgapError(f"{case.path(name)} differs from the manifest; run `cgap triage` again")
-    return read_results(case)
-
-
-class Pool(NamedTuple):
-    """For each row of a case's results, the recorded path and the record, if it has a usable one.
-
-    The records have the paths at which the files lie today.
-    """
-
-    paths: list[str]
-    records: list[Record | None]
-
-
-def pool_records(case: Case, results: pa.Table, given: Moves | None = None) -> Pool:
-    """The index may also hold older records."""
-    stored: dict[tuple[str, str], Record] = {}
-    for record in stored_records(case):
-        key = record.path, record.sha256
-        stored[key] = max(stored.get(key, record), record, key=lambda one: one.version)
-    paths, manifest = exact_paths(results, {path for path, _ in stored}), case.manifest()
-    rows = list(zip(paths, results["sha256"].to_pylist(), strict=True))
-    lacking = [path for path, sha256 in rows if (path, sha256) not in stored]
-    if len(lacking) > manifest["inputs"].get("files_out_of_reach", 0):
-        raise CgapError(f"the index lacks {lacking[0]}; run `cgap triage` again")
-    roots = find_roots(case, manifest, dict(rows), given)
-    records = map(stored.get, rows)
-    return Pool(paths, [record and record._replace(path=roots(record.path)) for record in records])
 
 
 def gather_examples(

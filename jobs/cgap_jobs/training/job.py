@@ -11,16 +11,16 @@ from cgap.hbsa import weights
 from cgap.hbsa.examples import Examples
 from cgap.hbsa.record import TrainingRecord
 from cgap.verdicts.gallery import Gallery
+from cgap_jobs.case.finished import checked_results, pool_records
 from cgap_jobs.case.folder import Case, Location
 from cgap_jobs.case.manifest import utc_now
 from cgap_jobs.case.model import StoredModel, reference_pairs
 from cgap_jobs.case.tables import write_results
 from cgap_jobs.execution.runner import InProcess, Runner, open_runner
-from cgap_jobs.execution.visibility import check_nodes
 from cgap_jobs.progress import progress_bar
 from cgap_jobs.storage import FileInfo
 from cgap_jobs.training.classifier import score_pool
-from cgap_jobs.training.gathering import checked_results, gather_examples, pool_records
+from cgap_jobs.training.gathering import gather_examples
 from cgap_jobs.training.leads import with_new_leads
 from cgap_jobs.training.options import TrainingOptions
 from cgap_jobs.training.session import CURVE_POINTS, Plan, Session, Trained
@@ -28,6 +28,7 @@ from cgap_jobs.training.space import SearchSpace
 from cgap_jobs.training.state import run_state
 from cgap_jobs.triaging.job import migrate
 from cgap_jobs.triaging.outputs import Summary, finish_case
+from cgap_jobs.triaging.visibility import check_nodes
 
 DEFAULTS = TrainingOptions()
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 import pyarrow as pa
 
 from cgap.verdicts.findings import Finding
+from cgap_jobs.case.finished import Pool
 from cgap_jobs.case.folder import Case
 from cgap_jobs.case.model import StoredModel
 from cgap_jobs.case.tables import ROW_GROUP, finding_in
 from cgap_jobs.execution.runner import Runner
 from cgap_jobs.progress import progress_bar
-from cgap_jobs.training.gathering import Pool
 from cgap_jobs.triaging.judging import find_leads
 
 OF_CLOSEST = ("closest", "pce", "rotation", "pce_references")

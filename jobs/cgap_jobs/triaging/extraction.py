@@ -9,10 +9,10 @@ from cgap_jobs.case.folder import Case
 from cgap_jobs.case.index import Record, write_shard
 from cgap_jobs.execution.isolation import stop_decoders
 from cgap_jobs.execution.runner import Runner
-from cgap_jobs.execution.visibility import check_case, check_nodes, check_unopened
 from cgap_jobs.storage import FileInfo
 from cgap_jobs.triaging.pool import Unfinished, measure_files
 from cgap_jobs.triaging.pool_on_gpu import SHARDS_PER_GPU, measure_files_on_gpu
+from cgap_jobs.triaging.visibility import check_case, check_nodes, check_unopened
 
 SMALLEST_SHARD, LARGEST_SHARD = 4, 128
 # From here on, a GPU repays loading PyTorch, and idle decoders take memory that grouping needs.

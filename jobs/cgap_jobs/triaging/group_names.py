@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from cgap.verdicts.gallery import Gallery
-from cgap.verdicts.packing import pack_gallery
+from cgap.verdicts.packing import write_gallery
 from cgap_jobs.case.folder import Case
 from cgap_jobs.triaging.earlier import Earlier
 
@@ -15,7 +15,8 @@ def keep_group_names(case: Case, gallery_name: str, earlier: Earlier) -> int:
     gallery, named = case.gallery(gallery_name), earlier.facts.get("groups_named", 0)
     renamed, highest = with_earlier_names(gallery, dict(earlier.groups()), named)
     if renamed is not gallery:
-        case.write(gallery_name, pack_gallery(renamed))
+        with case.create(gallery_name) as file:
+            write_gallery(file, renamed)
     return highest
 
 

@@ -16,7 +16,7 @@ from cgap.matching.thresholds import Thresholds
 from cgap.pipeline import cluster, enrol
 from cgap.residuals.photo import Photo
 from cgap.verdicts.enrolment import Known
-from cgap.verdicts.packing import pack_fingerprints, pack_gallery, unpack_fingerprints
+from cgap.verdicts.packing import unpack_fingerprints, write_fingerprints, write_gallery
 from cgap_jobs.case.folder import WORK, Case
 from cgap_jobs.case.index import Record, load_photos
 from cgap_jobs.execution.runner import Runner
@@ -58,7 +58,7 @@ def group_pool(
         merge = partial(_merge_parts, case, thresholds)
         names = list(each(merge, in_batches(names, MERGED_AT_ONCE)))
     if imported:
-        case.write(IMPORTED, pack_fingerprints(imported))
+        _write_part(case, IMPORTED, imported)
         names.insert(0, IMPORTED)
     if is_local:
         _finish(case, thresholds, effort, known, names, advance, records)
@@ -74,14 +74,19 @@ def _group_part(
 ) -> tuple[str, int]:
     name, records = part
     clustering = cluster(load_photos(case, records), thresholds)
-    case.write(name, pack_fingerprints(clustering.fingerprints))
+    _write_part(case, name, clustering.fingerprints)
     return name, len(records)
 
 
 def _merge_parts(case: Case, thresholds: Thresholds, names: Sequence[str]) -> str:
     clustering = cluster((), thresholds, parts=_parts(case, names))
-    case.write(merged := f"{names[0]}+", pack_fingerprints(clustering.fingerprints))
+    _write_part(case, merged := f"{names[0]}+", clustering.fingerprints)
     return merged
+
+
+def _write_part(case: Case, name: str, fingerprints: Sequence[Fingerprint]) -> None:
+    with case.create(name) as file:
+        write_fingerprints(file, fingerprints)
 
 
 def _parts(case: Case, names: Sequence[str]) -> Iterator[list[Fingerprint]]:
@@ -104,5 +109,6 @@ def _finish(
                 advance(len(shard))
 
     gallery = enrol(known, photos(), thresholds, parts=_parts(case, names), effort=effort)
-    case.write(NEW_GALLERY, pack_gallery(gallery))
+    with case.create(NEW_GALLERY) as file:
+        write_gallery(file, gallery)
     clear_caches()  # they would keep these residuals alive beside the stored gallery's

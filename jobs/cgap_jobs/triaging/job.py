@@ -1,18 +1,15 @@
-"""`cgap triage`, stage by stage."""
+"""A triage, stage by stage."""
 
 import time
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
 from functools import partial
-from os import PathLike
 from typing import Any
 
-from cgap.hbsa.labels import check_camera_count
 from cgap.pipeline import case_thresholds
 from cgap.verdicts.enrolment import Known
 from cgap_jobs.case.derived import delete_unused_derived, residual_name
-from cgap_jobs.case.folder import GALLERY, MANIFEST, Case, Location
+from cgap_jobs.case.folder import GALLERY, Case
 from cgap_jobs.case.index import DamagedShard, delete_unused_shards, every_record, move_records
 from cgap_jobs.case.manifest import utc_now
 from cgap_jobs.case.model import StoredModel
@@ -21,7 +18,6 @@ from cgap_jobs.case.runs import last_run
 from cgap_jobs.case.tables import write_results
 from cgap_jobs.execution.runner import Runner, job_size, open_runner
 from cgap_jobs.progress import progress_bar, progress_bars
-from cgap_jobs.training.options import TrainingOptions
 from cgap_jobs.triaging.carrying import with_absent_files
 from cgap_jobs.triaging.changes import CHANGES_CSV, write_changes
 from cgap_jobs.triaging.earlier import Earlier
@@ -40,63 +36,16 @@ from cgap_jobs.triaging.references import (
 from cgap_jobs.triaging.settings import Settings
 
 
-def triage(
-    pool: Location | Sequence[Location],
-    out: Location,
-    *,
-    known: Location | None = None,
-    fingerprints: Sequence[Location] = (),
-    case_number: str | None = None,
-    examiner: str | None = None,
-    ray: str = "auto",
-    false_match_rate: float | None = None,
-    crop_budget: int | None = None,
-    second_look: bool | None = None,
-    hash_all: bool | None = None,
-    thumbnails: bool | None = None,
-    replace: bool = False,
-    roots: Moves | None = None,
-    train: bool | TrainingOptions = False,
-    progress: bool = False,
-) -> Summary:
-    """Find the camera of every file in `pool`, and add the results to the case at `out`.
-
-    The case keeps its earlier pools and references, and each setting that is None here, unless
-    `replace` is set. `roots` maps old locations of its evidence to new ones.
-    With `train`, it goes on as `cgap train` does. Raises `CgapError` for bad input.
-    """
-    case = Case.at(out)
-    named: dict[str, Any] = {
-        "false_match_rate": false_match_rate,
-        "crop_budget": crop_budget,
-        "second_look": second_look,
-        "hash_all": hash_all,
-        "thumbnails": thumbnails,
-    }
-    case_thresholds(1, 1, Settings.of({}, **named).false_match_rate)  # refuses bad values early
-    pools = [pool] if isinstance(pool, str | PathLike) else pool
-    inputs = Inputs.named(case, pools, known, fingerprints)
-    if train and (replace or not case.has(MANIFEST)):
-        check_camera_count(len({camera for camera, _ in inputs.references}))
-
-    signature = {"case_number": case_number, "examiner": examiner}
-    summary = _run(inputs, named, signature, ray, roots, replace=replace, progress=progress)
-    if not train:
-        return summary
-    from cgap_jobs.training import job
-
-    return job.train(out, TrainingOptions() if train is True else train, ray=ray, progress=progress)
-
-
 def migrate(
     case: Case, *, ray: str = "auto", roots: Moves | None = None, progress: bool = False
 ) -> None:
     """If an earlier filter measured the case, judge the same files again, and nothing new."""
     if not case.is_current:
-        _run(Inputs(case, [], frozen=True), {}, {}, ray, roots, replace=False, progress=progress)
+        inputs = Inputs(case, [], frozen=True)
+        run_triage(inputs, {}, {}, ray, roots, replace=False, progress=progress)
 
 
-def _run(
+def run_triage(
     inputs: Inputs,
     named: dict[str, Any],
     signature: dict[str, str | None],
@@ -132,7 +81,7 @@ def _run(
                 )
                 with closing(judged):
                     write_results(case, with_absent_files(judged, index, earlier))
-        case.write(GALLERY, case.read(NEW_GALLERY))
+        case.copy(case.path(NEW_GALLERY), GALLERY)
 
         signed, kept = last.facts if last else {}, [*records, *index.outdated()]
         facts = {

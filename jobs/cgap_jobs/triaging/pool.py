@@ -15,11 +15,11 @@ from cgap.residuals.photo import Photo, failed, measure, measure_clip
 from cgap_jobs.case.folder import Location
 from cgap_jobs.case.measured import is_concealed, read_concealed
 from cgap_jobs.execution.isolation import Stopped, isolated
-from cgap_jobs.execution.threads import map_ahead
 from cgap_jobs.storage import FileInfo, location_exists, store_for
 from cgap_jobs.storage.archives import expand, expand_bytes, is_taken_by_name, open_file
 from cgap_jobs.storage.containers import HEAD_BYTES, container_kind
 from cgap_jobs.storage.hashing import digests
+from cgap_jobs.threads import map_ahead
 
 FILES_AHEAD = 4
 LARGEST_AHEAD_BYTES = 1 << 25
@@ -61,13 +61,11 @@ def measure_files(files: Sequence[FileInfo]) -> Iterator[Photo]:
         yield measure_loaded(file.path, loaded or load_file(file))
 
 
-def measure_upload(data: bytes, name: str) -> list[Photo]:
-    """A record for each picture in a file of any kind; at least one, which may say why not."""
-    return [photo for photo, _ in measure_upload_with_bytes(data, name)]
+def measure_pictures(data: bytes, name: str) -> Iterator[tuple[Photo, bytes]]:
+    """A record for each picture in a file of any kind; at least one, which may say why not.
 
-
-def measure_upload_with_bytes(data: bytes, name: str) -> Iterator[tuple[Photo, bytes]]:
-    """Each with the picture's own bytes, which are empty where no decoder was needed."""
+    Each comes with the picture's own bytes, which are empty where no decoder was needed.
+    """
     for file, open_entry in expand_bytes(data, name):
         loaded = _load(file, open_entry, reference=False)
         yield measure_loaded(file.path, loaded), b"" if isinstance(loaded, Photo) else loaded

@@ -8,8 +8,8 @@ from threading import Semaphore
 from cgap.reading.formats import is_clip
 from cgap.residuals.photo import Photo
 from cgap_jobs.execution.isolation import Stopped, isolated
-from cgap_jobs.execution.threads import map_ahead
 from cgap_jobs.storage import FileInfo
+from cgap_jobs.threads import map_ahead
 from cgap_jobs.triaging.pool import (
     LARGEST_AHEAD_BYTES,
     decoding_seconds,

@@ -15,12 +15,12 @@ from cgap_jobs.case.measured import pack_photo, unpack_photo
 from cgap_jobs.case.references import REFERENCES, keep_reference, read_reference
 from cgap_jobs.case.roots import Roots
 from cgap_jobs.execution.runner import Runner
-from cgap_jobs.execution.visibility import check_case, check_nodes, check_unopened
 from cgap_jobs.storage import FileInfo
 from cgap_jobs.triaging.earlier import Earlier
 from cgap_jobs.triaging.extraction import batch_size, in_batches
 from cgap_jobs.triaging.known import Labelled
 from cgap_jobs.triaging.pool import Unfinished, load_file, measure_loaded
+from cgap_jobs.triaging.visibility import check_case, check_nodes, check_unopened
 
 
 def measure_references(

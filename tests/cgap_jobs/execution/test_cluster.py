@@ -11,9 +11,9 @@ from cgap.gpu import availability
 from cgap_jobs.case.folder import Case
 from cgap_jobs.execution.ray_session import ray_session
 from cgap_jobs.execution.runner import RAY_FROM_PHOTOS, InProcess, job_size, open_runner
-from cgap_jobs.execution.visibility import check_nodes
 from cgap_jobs.triaging.extraction import extract
 from cgap_jobs.triaging.pool import list_files
+from cgap_jobs.triaging.visibility import check_nodes
 
 without_gpu = pytest.mark.skipif(availability.NVIDIA_DRIVER.exists(), reason="there is a GPU")
 

@@ -14,7 +14,7 @@ import cgap_jobs
 from cgap.reading.decoding import read_luma
 from cgap_jobs.storage import archives, documents
 from cgap_jobs.storage.archives import expand_bytes
-from cgap_jobs.triaging.pool import list_files, measure_file, measure_upload
+from cgap_jobs.triaging.pool import list_files, measure_file, measure_pictures
 from files import mail, mailbox, office_file, zipped
 from simulated import jpeg, picture, saved
 
@@ -106,7 +106,7 @@ def test_files_that_only_resemble_containers_stay_whole(tmp_path):
 def test_refused_document_has_one_row_with_its_hash_and_cause(data, cause, monkeypatch):
     monkeypatch.setattr(archives, "MOST_GROWTH", 0)
     monkeypatch.setattr(archives, "SPARE_BYTES", 100_000)
-    (photo,) = measure_upload(data, "f")
+    ((photo, _),) = measure_pictures(data, "f")
     assert photo.failure == "unreadable" and cause in photo.reason
     assert photo.sha256 == hashlib.sha256(data).hexdigest()
 
@@ -151,10 +151,10 @@ def test_zip_member_that_understates_its_size_is_not_unpacked_at_once(tmp_path):
 
 
 def test_upload_gives_a_record_for_each_picture():
-    photos = measure_upload(office_file(("a.jpg", jpeg(0, 0)), ("b.png", b"broken")), "f")
-    assert [(photo.path, bool(photo.residual)) for photo in photos] == [
+    photos = measure_pictures(office_file(("a.jpg", jpeg(0, 0)), ("b.png", b"broken")), "f")
+    assert [(photo.path, bool(photo.residual)) for photo, _ in photos] == [
         ("f!/a.jpg", True),
         ("f!/b.png", False),
     ]
-    assert measure_upload(jpeg(0, 0), "g")[0].residual
-    assert "empty" in measure_upload(b"", "h")[0].reason
+    assert next(measure_pictures(jpeg(0, 0), "g"))[0].residual
+    assert "empty" in next(measure_pictures(b"", "h"))[0].reason

@@ -1,0 +1,3 @@
+from .arrays import compare, decide, fingerprint, residual
+
+__all__ = ["compare", "decide", "fingerprint", "residual"]
