@@ -13,6 +13,7 @@ import cgap_jobs
 from cgap.errors import CgapError
 from cgap.simulation.camera import CameraModel, Shot
 from cgap.verdicts.wording import caution
+from cgap_jobs.triaging import grouping, job
 from simulated import jpeg, read_rows, run_cgap, write_collection
 from tracing import needs_strace, run_on_loopback_only
 
@@ -82,6 +83,20 @@ def test_second_run_reads_only_what_is_new_or_changed(tmp_path):
     summary = cgap_jobs.triage([pool, pool / "new.jpg"], case, known=known)
     assert (summary.matches, summary.results.num_rows) == ({"camera0": 2, "camera1": 5}, 10)
     assert manifest(case)["inputs"]["files_read"] == 2
+
+
+def test_a_pool_that_is_grouped_in_parts_gets_the_same_answers(
+    collection, finished_case, tmp_path, monkeypatch
+):
+    for module in (job, grouping):
+        monkeypatch.setattr(module, "PART_PHOTOS", 4)
+    monkeypatch.setattr(grouping, "MERGED_AT_ONCE", 2)
+    cgap_jobs.triage(collection[0], tmp_path, known=collection[1])
+    parts, whole = (
+        [(row["camera"], row["group"]) for row in read_rows(case / "results.csv")]
+        for case in (tmp_path, finished_case)
+    )
+    assert parts == whole
 
 
 def test_odd_files_get_a_row_and_a_reason_and_odd_names_stay_text(collection, tmp_path):

@@ -9,7 +9,7 @@ from cgap_jobs.case.folder import GALLERY, Case
 from cgap_jobs.case.index import Record, stored_records
 from cgap_jobs.case.references import REFERENCES
 from cgap_jobs.case.roots import Moves, find_roots
-from cgap_jobs.case.tables import RESULTS_PARQUET, exact_paths, read_results
+from cgap_jobs.case.tables import RESULTS_PARQUET, hashed_paths, read_results
 
 
 def checked_results(case: Case) -> pa.Table:
@@ -38,11 +38,11 @@ def pool_records(case: Case, results: pa.Table, given: Moves | None = None) -> P
     for record in stored_records(case):
         key = record.path, record.sha256
         stored[key] = max(stored.get(key, record), record, key=lambda one: one.version)
-    paths, manifest = exact_paths(results, {path for path, _ in stored}), case.manifest()
-    rows = list(zip(paths, results["sha256"].to_pylist(), strict=True))
+    rows = list(hashed_paths(results.to_batches(), (path for path, _ in stored)))
+    paths, manifest = [path for path, _ in rows], case.manifest()
     lacking = [path for path, sha256 in rows if (path, sha256) not in stored]
     if len(lacking) > manifest["inputs"].get("files_out_of_reach", 0):
         raise CgapError(f"the index lacks {lacking[0]}; run `cgap triage` again")
-    roots = find_roots(case, manifest, dict(rows), given)
+    roots = find_roots(case, manifest, rows, given)
     records = map(stored.get, rows)
     return Pool(paths, [record and record._replace(path=roots(record.path)) for record in records])

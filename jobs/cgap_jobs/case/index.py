@@ -23,6 +23,7 @@ from cgap.errors import CgapError
 from cgap.residuals.photo import Photo
 from cgap.residuals.residual import Residual
 from cgap_jobs.case.folder import Case
+from cgap_jobs.rows import Rows
 from cgap_jobs.storage import FileInfo
 from cgap_jobs.threads import map_ahead
 
@@ -95,27 +96,31 @@ def every_record(case: Case) -> Iterator[Record]:
             yield from records
 
 
-def move_records(case: Case, stored: Sequence[Record], moves: Mapping[str, str]) -> list[Record]:
+def move_records(case: Case, stored: Rows[Record], moves: Mapping[str, str]) -> Rows[Record]:
     """Give files their new paths. `stored` is `every_record`."""
-    moved = [r._replace(path=moves[r.path]) if r.path in moves else r for r in stored]
-    for before, records in zip(_runs(stored), _runs(moved), strict=True):
+    if not moves:
+        return stored
+    moved = Rows(Record._make)
+    for before in _runs(stored):
+        records = [r._replace(path=moves.get(r.path, r.path)) for r in before]
         if records != before:
             _write_listing(case, records[0].shard, records)
+        moved.extend(records)
     return moved
 
 
 def check_shard(case: Case, records: Sequence[Record]) -> None:
     """The checksums of one shard's records, whatever their version. Raises `DamagedShard`."""
-    _load_run(case, records, uncached=False)
+    _load_run(case, list(records), uncached=False)
 
 
 def load_photos(
     case: Case, records: Sequence[Record], *, uncached: bool = False
 ) -> Iterator[Photo]:
     """Raises `DamagedShard`."""
-    if not all(record.is_current for record in records):
+    runs = list(_runs(records))
+    if not all(record.is_current for run in runs for record in run):
         raise CgapError("another version of cgap measured these photos; run `cgap triage` again")
-    runs = _runs(records)
     loaded = map_ahead(partial(_load_run, case, uncached=uncached), runs, threads=1)
     for run, blobs in zip(runs, loaded, strict=True):
         # Copies, so that one photo kept by the clustering does not hold on to its whole shard.
@@ -157,8 +162,8 @@ def _read_listing(case: Case, path: str) -> list[Record]:
         return []
 
 
-def _runs(records: Sequence[Record]) -> list[list[Record]]:
-    return [list(run) for _, run in groupby(records, key=attrgetter("shard"))]
+def _runs(records: Sequence[Record]) -> Iterator[list[Record]]:
+    return (list(run) for _, run in groupby(records, key=attrgetter("shard")))
 
 
 def _load_run(case: Case, records: Sequence[Record], uncached: bool) -> list[memoryview]:

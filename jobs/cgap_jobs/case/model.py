@@ -6,6 +6,7 @@ replaces the old one whole or not at all. Its answers lie in one file for each s
 
 import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -21,6 +22,7 @@ from cgap.verdicts.gallery import Gallery
 from cgap_jobs.case.folder import MANIFEST, Case
 from cgap_jobs.case.index import Record
 from cgap_jobs.case.tables import csv_table
+from cgap_jobs.rows import Rows
 
 MODEL = "model"
 WEIGHTS, RECORD, TRIALS = "safetensors", "json", "trials.csv"
@@ -37,6 +39,9 @@ class ModelFiles:
     def name(self, ending: str) -> str:
         return f"{MODEL}/{self.version}.{ending}"
 
+    def scores_name(self, shard: str) -> str:
+        return self.name(f"{shard}.parquet")
+
     def read(self, ending: str) -> bytes:
         return self.case.read(self.name(ending)).to_pybytes()
 
@@ -46,7 +51,7 @@ class ModelFiles:
     def write_scores(self, shard: str, scores: Mapping[str, np.ndarray]) -> None:
         rows = pa.array(list(scores.values()), pa.list_(pa.float32()))
         table = pa.table({"sha256": pa.array(list(scores), pa.string()), "scores": rows})
-        with self.case.create(self.name(f"{shard}.parquet")) as file:
+        with self.case.create(self.scores_name(shard)) as file:
             pq.write_table(table, file, write_page_checksum=True)
 
     def scores(self, shards: Iterable[str]) -> dict[str, np.ndarray]:
@@ -54,7 +59,7 @@ class ModelFiles:
         found: dict[str, np.ndarray] = {}
         for shard in shards:
             try:
-                data = pa.BufferReader(self.read(f"{shard}.parquet"))
+                data = pa.BufferReader(self.case.read(self.scores_name(shard)))
                 table = pq.ParquetFile(data, page_checksum_verification=True).read()
                 found |= dict(
                     zip(table["sha256"].to_pylist(), table["scores"].to_numpy(), strict=True)
@@ -122,13 +127,13 @@ def reference_pairs(gallery: Gallery) -> list[tuple[str, str]]:
     return sorted((member.camera, member.sha256) for member in trusted_references(gallery))
 
 
-def by_shard(records: Iterable[Record]) -> dict[str, list[Record]]:
+def by_shard(records: Iterable[Record]) -> dict[str, Rows[Record]]:
     """The records that could be measured."""
-    shards: dict[str, list[Record]] = {}
+    shards: dict[str, Rows[Record]] = defaultdict(lambda: Rows(Record._make))
     for record in records:
         if not record.failure:
-            shards.setdefault(record.shard, []).append(record)
-    return shards
+            shards[record.shard].append(record)
+    return dict(shards)
 
 
 def _own_files(case: Case) -> list[str]:

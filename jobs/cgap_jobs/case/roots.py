@@ -2,7 +2,7 @@
 
 import posixpath
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -39,11 +39,14 @@ class Roots:
 
 
 def find_roots(
-    case: Case, facts: Mapping[str, Any], hashes: Mapping[str, str], given: Moves | None = None
+    case: Case,
+    facts: Mapping[str, Any],
+    files: Iterable[tuple[str, str]],
+    given: Moves | None = None,
 ) -> Roots:
     """The `given` moves, and those of evidence that has moved together with the case.
 
-    `facts` are a run's, and `hashes` are those of its pool files, by path.
+    `facts` are a run's, and `files` has the path and the hash of each file of its pool.
     """
     moves = {_root(old): _root(new) for old, new in (given or {}).items()}
     if absent := [new for new in moves.values() if not location_exists(new or "/")]:
@@ -55,7 +58,7 @@ def find_roots(
     @cache
     def recorded() -> list[tuple[str, str]]:
         references = ((one["path"], one["sha256"]) for one in facts["references"])
-        return sorted(file for file in (*hashes.items(), *references) if file[1])
+        return sorted(file for file in (*files, *references) if file[1])
 
     inputs = facts["inputs"]
     if before and inputs["fingerprints"]:

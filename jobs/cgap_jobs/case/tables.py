@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, get_type_hints
@@ -22,7 +22,7 @@ NUMBERS = {float | None: pa.float64(), int | None: pa.int32(), bool | None: pa.b
 TYPES = get_type_hints(Finding)
 SCHEMA = pa.schema([(column, NUMBERS.get(TYPES[column], pa.string())) for column in COLUMNS])
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-ROW_GROUP = 65_536
+ROW_GROUP = 16_384
 
 
 def write_results(case: Case, findings: Iterable[Finding]) -> None:
@@ -47,15 +47,28 @@ def write_results(case: Case, findings: Iterable[Finding]) -> None:
         flush()
 
 
-def read_results(case: Case, name: str = RESULTS_PARQUET) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(case.read(name))).read()
+def read_results(case: Case) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(case.read(RESULTS_PARQUET))).read()
 
 
-def exact_paths(results: pa.Table, indexed: Collection[str]) -> list[str]:
-    """Each row's file. The index knows best, as formats before 3 spelled some names alike."""
-    odd = [path for path in indexed if not path.isascii() or "\\" in path]
+def result_batches(
+    case: Case, name: str, columns: Sequence[str] | None = None
+) -> Iterator[pa.RecordBatch]:
+    file = pq.ParquetFile(pa.BufferReader(case.read(name)))
+    return file.iter_batches(ROW_GROUP, columns=columns, use_threads=False)
+
+
+def hashed_paths(
+    results: Iterable[pa.RecordBatch], indexed: Iterable[str] = ()
+) -> Iterator[tuple[str, str]]:
+    """Each row's file and hash. The index knows best: formats before 3 spelled some names alike."""
+    odd = [path for path in indexed if printable(path) != path or "\\" in path]
     exact = {spell(path): path for spell in (printable, spelled) for path in odd}
-    return [exact.get(text) or unspelled(text) for text in results["path"].to_pylist()]
+    for batch in results:
+        for text, sha256 in zip(
+            batch["path"].to_pylist(), batch["sha256"].to_pylist(), strict=True
+        ):
+            yield exact.get(text) or unspelled(text), sha256
 
 
 def finding_in(row: Mapping[str, Any], path: str) -> Finding:

@@ -20,6 +20,8 @@ def print_summary(summary: "Summary") -> None:
         if count
     )
     lines = [f"{summary.results.num_rows:,} files: {counts}; {summary.groups:,} groups"]
+    if summary.same_as_run:
+        lines.append(f"Nothing has changed since run {summary.same_as_run}, so its results stand")
     if not summary.references:
         lines.append("Grouped; no camera was given")
     matches = sorted(summary.matches.items(), key=lambda item: -item[1])

@@ -21,6 +21,10 @@ from cgap_jobs.execution.ray_tasks import (
     unwrap,
 )
 
+WINDOW_BYTES = 1 << 24
+# Workers wait for each other at the end of a window.
+FEWEST_PER_WORKER = 16
+
 
 class OnRay:
     name = "on Ray"
@@ -56,9 +60,8 @@ class OnRay:
     ) -> Iterator[Outcome]:
         if len(items) == 1:
             yield unwrap(ray.get(run_task.options(**self._needs).remote(step, items[0])))
-        elif items:
-            # Items and results are this run's own objects, passed between its own workers.
-            rows = [{"item": pickle.dumps(item)} for item in items]
+            return
+        for rows in _windows(items, self.workers):
             done = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
                 partial(_run, step=step),
                 max_retries=RETRIES,
@@ -67,6 +70,20 @@ class OnRay:
             )
             for row in done.iter_rows():
                 yield unwrap(pickle.loads(row["result"]))
+
+
+def _windows(items: Sequence[Item], workers: int) -> Iterator[list[dict[str, bytes]]]:
+    """Ray Data holds all the input of a job, so a long one is cut into several."""
+    rows, size = [], 0
+    for item in items:
+        # Items and results are this run's own objects, passed between its own workers.
+        rows.append({"item": (data := pickle.dumps(item))})
+        size += len(data)
+        if size >= WINDOW_BYTES and len(rows) >= FEWEST_PER_WORKER * workers:
+            yield rows
+            rows, size = [], 0
+    if rows:
+        yield rows
 
 
 def _run(row: dict[str, bytes], step: Callable[[Any], Any]) -> dict[str, bytes]:

@@ -12,10 +12,11 @@ from cgap_jobs.case.folder import MANIFEST, SHEETS, Case, Location
 from cgap_jobs.case.index import INDEX, Record, check_shard, every_record
 from cgap_jobs.case.model import by_shard
 from cgap_jobs.case.roots import Moves, find_roots
-from cgap_jobs.case.tables import RESULTS_PARQUET, exact_paths, read_results
+from cgap_jobs.case.tables import RESULTS_PARQUET, hashed_paths, read_results
 from cgap_jobs.execution.runner import InProcess, open_runner
 from cgap_jobs.handoff.sheet_list import Sheet, outdated, read_list
 from cgap_jobs.progress import progress_bar
+from cgap_jobs.rows import Rows
 from cgap_jobs.storage import StoreError, location_exists
 from cgap_jobs.storage.archives import SEPARATOR
 from cgap_jobs.storage.hashing import digests
@@ -54,17 +55,16 @@ def verify(
     changes = [
         change for batch in InProcess().map(_check, in_batches(outputs, 4)) for change in batch
     ]
-    records, changed = list(every_record(opened)), {change.path for change in changes}
+    records = Rows(Record._make, every_record(opened))
+    changed = {change.path for change in changes}
     indexed = {record.path: record.sha256 for record in records}
     if opened.path(RESULTS_PARQUET) in changed:
         hashes = indexed
     else:
         results = read_results(opened)
-        hashes = dict(
-            zip(exact_paths(results, indexed), results["sha256"].to_pylist(), strict=True)
-        )
+        hashes = dict(hashed_paths(results.to_batches(), indexed))
         changes += _outdated_sheets(opened, results, manifest["outputs"], changed)
-    today = find_roots(opened, manifest, hashes, roots)
+    today = find_roots(opened, manifest, hashes.items(), roots)
     files = [Expected("reference", today(r["path"]), r["sha256"]) for r in manifest["references"]]
     files += [Expected("evidence", today(path), sha256) for path, sha256 in hashes.items()]
     files = [file for file in files if file.sha256]

@@ -110,6 +110,8 @@ def _run(
             "started": started,
             "seconds": round(time.monotonic() - clock, 1),
             "changes": {},
+            "digest": None,  # these results are no longer the triage's
+            "same_as_run": None,
         }
         return finish_case(case, gallery, facts, records, model)
 

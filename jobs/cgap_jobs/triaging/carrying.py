@@ -18,17 +18,18 @@ def with_absent_files(
     judged: Iterator[Finding], index: PoolIndex, earlier: Earlier
 ) -> Iterator[Finding]:
     """A finding for every path. `judged` has one for each record."""
-    for path in index.paths:
-        if path not in index.absent:
+    before = earlier.findings(index.absent)
+    for file in index:
+        if not file.is_absent:
             yield next(judged)
-        elif path in index.records:
-            before = earlier.finding(path)
-            yield with_note(replace(next(judged), md5=before.md5, sha1=before.sha1), OUT_OF_REACH)
+        elif file.record:
+            old = next(before)
+            yield with_note(replace(next(judged), md5=old.md5, sha1=old.sha1), OUT_OF_REACH)
         else:
-            yield _carried(path, earlier)
+            yield _carried(next(before), earlier)
 
 
-def _carried(path: str, earlier: Earlier) -> Finding:
-    finding = replace(earlier.finding(path), reason_code=Reason.CARRIED_OVER.value)
+def _carried(old: Finding, earlier: Earlier) -> Finding:
+    finding = replace(old, reason_code=Reason.CARRIED_OVER.value)
     finding = with_note(with_note(finding, OUT_OF_REACH), CARRIED_OVER)
     return with_note(finding, EARLIER_DETECTOR) if earlier.is_outdated else finding

@@ -1,7 +1,7 @@
 """Which files are new, changed or gone since the last run."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator
 
 from cgap.text import spelled
 from cgap.verdicts.enrolment import Known
@@ -16,23 +16,23 @@ HEADER = ("kind", "path", "change", "sha256_before", "sha256")
 
 def write_changes(case: Case, earlier: Earlier, index: PoolIndex, listed: Known) -> dict[str, int]:
     """`listed` are the references that were found in this run. Returns the count of each change."""
-    files = {path: one.sha256 for path, one in index.records.items() if path not in index.absent}
+    counts: Counter[str] = Counter()
+    with csv_table(case, CHANGES_CSV, HEADER) as table:
+        for kind, path, old, new in _hashes(earlier, index, listed):
+            if old != new:
+                change = "new" if old is None else "vanished" if new is None else "changed"
+                counts[change] += 1
+                table.write([(kind, spelled(path), change, old or "", new or "")])
+    return dict(counts)
+
+
+def _hashes(
+    earlier: Earlier, index: PoolIndex, listed: Known
+) -> Iterator[tuple[str, str, str | None, str | None]]:
+    """The kind and the path of each file, and its hash before and now, if it was there."""
+    for path, old, record, is_absent in index:
+        yield "evidence", path, old, record.sha256 if record and not is_absent else None
     before = {earlier.roots(r["path"]): r["sha256"] for r in earlier.facts.get("references", ())}
     now = {photo.path: photo.sha256 for _, photo in listed}
-    rows = [
-        *_changes("evidence", earlier.hashes, files, index.absent),
-        *_changes("reference", before, now, before),
-    ]
-    with csv_table(case, CHANGES_CSV, HEADER) as table:
-        table.write(rows)
-    return dict(Counter(change for _, _, change, _, _ in rows))
-
-
-def _changes(
-    kind: str, before: Mapping[str, str], now: Mapping[str, str], missed: Container[str]
-) -> Iterator[tuple[str, str, str, str, str]]:
     for path in sorted(before.keys() | now.keys()):
-        old, new = before.get(path), now.get(path)
-        if old != new and (new is not None or path in missed):
-            change = "new" if old is None else "vanished" if new is None else "changed"
-            yield kind, spelled(path), change, old or "", new or ""
+        yield "reference", path, before.get(path), now.get(path)

@@ -1,7 +1,9 @@
 """What the last run found, for the run that adds to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import compress, islice, starmap
 from typing import Any, Self
 
 import pyarrow as pa
@@ -14,11 +16,12 @@ from cgap_jobs.case.runs import Run
 from cgap_jobs.case.tables import (
     MEMBERS_CSV,
     RESULTS_PARQUET,
-    exact_paths,
     finding_in,
+    hashed_paths,
     read_members,
-    read_results,
+    result_batches,
 )
+from cgap_jobs.rows import Rows, in_path_order
 
 
 @dataclass(frozen=True)
@@ -27,40 +30,44 @@ class Earlier:
 
     facts: dict[str, Any] = field(default_factory=dict)
     roots: Roots = field(default_factory=lambda: Roots({}))
-    moves: dict[str, str] = field(default_factory=dict)  # of each pool file that has moved
-    hashes: dict[str, str] = field(default_factory=dict)
-    _places: dict[str, int] = field(default_factory=dict)
-    _results: pa.Table | None = None
-    _members: Sequence[dict[str, str]] = ()
+    moves: Sequence[tuple[str, str]] = ()  # the old and new path of each pool file that has moved
+    files: Sequence[tuple[str, str]] = ()  # the path and the hash in each row of the results
+    _batches: Callable[[Sequence[str] | None], Iterable[pa.RecordBatch]] = field(
+        default=lambda columns: ()
+    )
+    _members: Sequence[tuple[str, str]] = ()
 
     @classmethod
-    def of(cls, run: Run, records: Sequence[Record], given: Moves | None) -> Self:
-        results = read_results(run.case, run.intact(RESULTS_PARQUET))
-        paths = exact_paths(results, {record.path for record in records})
-        hashes = dict(zip(paths, results["sha256"].to_pylist(), strict=True))
-        roots = find_roots(run.case, run.facts, hashes, given)
-        moves = {path: new for path in paths if (new := roots(path)) != path}
-        return cls(
-            run.facts,
-            roots,
-            moves,
-            {moves.get(path, path): sha256 for path, sha256 in hashes.items()},
-            {moves.get(path, path): place for place, path in enumerate(paths)},
-            results,
-            read_members(run.case, run.intact(MEMBERS_CSV)),
-        )
+    def of(cls, run: Run, records: Iterable[Record], given: Moves | None) -> Self:
+        batches = partial(result_batches, run.case, run.intact(RESULTS_PARQUET))
+        indexed = (record.path for record in records)
+        recorded = Rows(tuple, hashed_paths(batches(["path", "sha256"]), indexed))
+        roots = find_roots(run.case, run.facts, recorded, given)
+        moves = Rows(tuple, ((old, new) for old, _ in recorded if (new := roots(old)) != old))
+        files = Rows(tuple, ((roots(old), sha) for old, sha in recorded)) if moves else recorded
+        members = read_members(run.case, run.intact(MEMBERS_CSV))
+        groups = Rows(tuple, ((member["sha256"], member["group"]) for member in members))
+        return cls(run.facts, roots, moves, files, batches, groups)
 
     @property
     def is_outdated(self) -> bool:
         return bool(self.facts) and not has_current_filter(self.facts)
 
-    def finding(self, path: str) -> Finding:
-        assert self._results is not None
-        return finding_in(self._results.slice(self._places[path], 1).to_pylist()[0], path)
+    def findings(self, paths: Collection[str]) -> Iterator[Finding]:
+        """Sorted by path."""
+        rows = (tuple(finding.row().values()) for finding in self._findings(paths))
+        return starmap(Finding, in_path_order(tuple, rows))
 
     def groups(self) -> Iterator[tuple[str, str]]:
         """(sha256, group) of each photo and reference that had a group."""
-        if self._results is not None:
-            rows = self._results.select(["sha256", "group"]).to_pydict().values()
-            yield from ((sha256, group) for sha256, group in zip(*rows, strict=True) if group)
-        yield from ((member["sha256"], member["group"]) for member in self._members)
+        for batch in self._batches(["sha256", "group"]):
+            rows = zip(batch["sha256"].to_pylist(), batch["group"].to_pylist(), strict=True)
+            yield from ((sha256, group) for sha256, group in rows if group)
+        yield from self._members
+
+    def _findings(self, paths: Collection[str]) -> Iterator[Finding]:
+        files = iter(self.files)
+        for batch in self._batches(None) if paths else ():
+            own = [path for path, _ in islice(files, len(batch))]
+            wanted = [path in paths for path in own]
+            yield from map(finding_in, batch.filter(wanted).to_pylist(), compress(own, wanted))

@@ -13,7 +13,13 @@ from cgap_jobs.triaging.earlier import Earlier
 def keep_group_names(case: Case, gallery_name: str, earlier: Earlier) -> int:
     """Rename the groups of a stored gallery. Returns the highest number given so far."""
     gallery, named = case.gallery(gallery_name), earlier.facts.get("groups_named", 0)
-    renamed, highest = with_earlier_names(gallery, dict(earlier.groups()), named)
+    members = {member.sha256 for entry in gallery.entries for member in entry.fingerprint.members}
+    before, names = {}, set()
+    for sha256, group in earlier.groups():
+        names.add(group)
+        if sha256 in members:
+            before[sha256] = group
+    renamed, highest = with_earlier_names(gallery, before, max(named, _highest(names)))
     if renamed is not gallery:
         with case.create(gallery_name) as file:
             write_gallery(file, renamed)

@@ -19,7 +19,7 @@ from cgap.verdicts.enrolment import Known
 from cgap.verdicts.packing import unpack_fingerprints, write_fingerprints, write_gallery
 from cgap_jobs.case.folder import WORK, Case
 from cgap_jobs.case.index import Record, load_photos
-from cgap_jobs.execution.runner import Runner
+from cgap_jobs.execution.runner import InProcess, Runner
 from cgap_jobs.triaging.extraction import in_batches
 
 PART_PHOTOS = 8192
@@ -28,10 +28,34 @@ IMPORTED = f"{WORK}/imported"
 NEW_GALLERY = f"{WORK}/gallery"
 
 
+def group_in_parts(
+    case: Case,
+    records: Sequence[Record],
+    thresholds: Thresholds,
+    runner: Runner,
+    advance: Callable[[int], None],
+) -> list[str]:
+    """Returns the names of a few files of groups, for `group_pool`."""
+    # A clustering may hold over a gigabyte, so one process makes one at a time.
+    each: Callable[..., Iterator] = map if isinstance(runner, InProcess) else runner.on_gpus().map
+    parts, names = in_batches(records, PART_PHOTOS), []
+    numbered = [(f"{WORK}/groups-0-{number}", part) for number, part in enumerate(parts)]
+    for name, size in each(partial(_group_part, case, thresholds), numbered):
+        names.append(name)
+        advance(size)
+    while len(names) > MERGED_AT_ONCE:
+        merge = partial(_merge_parts, case, thresholds)
+        merged = list(each(merge, in_batches(names, MERGED_AT_ONCE)))
+        for name in names:
+            case.delete(name)
+        names = merged
+    return names
+
+
 def group_pool(
     case: Case,
     records: Iterable[Record],
-    count: int,
+    parts: Sequence[str],
     known: Known,
     imported: Sequence[Fingerprint],
     thresholds: Thresholds,
@@ -41,31 +65,19 @@ def group_pool(
 ) -> None:
     """Writes the gallery to `NEW_GALLERY`. `imported` are groups from other cases.
 
-    Within one process, a pool of one part is grouped while its `count` records still arrive.
+    `records` are those in none of the `parts`. One process groups them while they still arrive.
     """
-    runner, is_local = runner.on_gpus(), runner.name == "in process"
-    # A clustering may hold over a gigabyte, so one process makes one at a time.
-    each: Callable[..., Iterator] = map if is_local else runner.map
-    names: list[str] = []
-    if count > PART_PHOTOS:
-        parts = in_batches(list(records), PART_PHOTOS)
-        numbered = [(f"{WORK}/groups-0-{number}", part) for number, part in enumerate(parts)]
-        for name, size in each(partial(_group_part, case, thresholds), numbered):
-            names.append(name)
-            advance(size)
-        records = []
-    while len(names) > MERGED_AT_ONCE:
-        merge = partial(_merge_parts, case, thresholds)
-        names = list(each(merge, in_batches(names, MERGED_AT_ONCE)))
+    names = list(parts)
     if imported:
         _write_part(case, IMPORTED, imported)
         names.insert(0, IMPORTED)
-    if is_local:
+    if isinstance(runner, InProcess):
         _finish(case, thresholds, effort, known, names, advance, records)
     else:
         # Neither an iterator nor a function that reports progress can travel to another process.
         records = list(records)
-        list(runner.map(partial(_finish, case, thresholds, effort, known, names, None), [records]))
+        finish = partial(_finish, case, thresholds, effort, known, names, None)
+        list(runner.on_gpus().map(finish, [records]))
         advance(len(records))
 
 

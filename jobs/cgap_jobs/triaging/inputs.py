@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Self
 
 from cgap.errors import CgapError
 from cgap_jobs.case.folder import IMPORTS, Case, Location
 from cgap_jobs.case.runs import known_sources
+from cgap_jobs.rows import Rows, in_path_order
 from cgap_jobs.storage import FileInfo, StoreError, is_inside, location_exists
 from cgap_jobs.storage.hashing import digests
 from cgap_jobs.triaging.bundles import Bundle, read_bundle
 from cgap_jobs.triaging.earlier import Earlier
 from cgap_jobs.triaging.known import Labelled, list_references
-from cgap_jobs.triaging.pool import list_files
+from cgap_jobs.triaging.pool import walk_files
 
 
 @dataclass
@@ -20,7 +22,7 @@ class Inputs:
     case: Case
     pools: list[str]
     known: list[str] = field(default_factory=list)
-    files: dict[str, FileInfo] = field(default_factory=dict)
+    files: Sequence[FileInfo] = ()  # sorted by path
     labelled: set[Labelled] = field(default_factory=set)
     bundles: dict[str, Bundle] = field(default_factory=dict)  # by hash
     out_of_reach: dict[str, str] = field(default_factory=dict)  # sources, and why
@@ -41,7 +43,7 @@ class Inputs:
         for location in fingerprints:
             inputs._add_bundle(read_bundle(location), Case.at(location).location)
         inputs.labelled.update(list_references(known) if known is not None else ())
-        inputs.files = {file.path: file for file in list_files(pools, confined=True)}
+        inputs.files = in_path_order(FileInfo._make, walk_files(pools, confined=True))
         if not inputs.files:
             raise CgapError(f"the pool holds no files: {', '.join(inputs.pools)}")
         return inputs
@@ -54,12 +56,12 @@ class Inputs:
         )
         self.known = list(dict.fromkeys([*map(earlier.roots, known_sources(facts)), *self.known]))
         self._refuse_to_write_into_evidence()
-        for pool in self.pools:
-            if pool not in named and self._is_there(pool):
-                for file in list_files([pool], confined=True):
-                    self.files.setdefault(file.path, file)
+        if others := [pool for pool in self.pools if pool not in named and self._is_there(pool)]:
+            found = (walk_files([pool], confined=True) for pool in reversed(others))
+            self.files = in_path_order(FileInfo._make, chain(*found, self.files))
         if self.frozen:
-            self.files = {path: file for path, file in self.files.items() if path in earlier.hashes}
+            paths = {path for path, _ in earlier.files}
+            self.files = Rows(FileInfo._make, (file for file in self.files if file.path in paths))
         for known in self.known:
             if known not in named and not self.frozen and self._is_there(known):
                 try:

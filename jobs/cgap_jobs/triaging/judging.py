@@ -1,7 +1,7 @@
 """Judge every record against a stored gallery, batch by batch."""
 
 import secrets
-from collections.abc import Callable, Container, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import ceil
@@ -44,7 +44,7 @@ def judge_pool(
     runner: Runner,
     advance: Callable[[int], None],
     model: StoredModel | None = None,
-    absent: Container[str] = (),
+    absent: Collection[str] = (),
 ) -> Generator[Finding, None, None]:
     """The stored answers of a `model` take part in `closest`, if it fits the gallery.
 
@@ -55,9 +55,10 @@ def judge_pool(
         network = model.files, model.record.weight
     sizes = ((record.width, record.height) for record in records if not record.failure)
     search = case_search(sizes, gallery, settings.effort)
-    step = Judging(case, gallery_name, search, network, exceeds_memory(records), settings.hash_all)
+    del gallery  # from S3 it is a copy, and each process that judges has its own
+    step = Judging(case, gallery_name, search, network, exceeds_memory(records), settings)
     batches = [
-        Batch(batch, {record.path for record in batch if record.path in absent})
+        Batch(batch, {r.path for r in batch if r.path in absent} if absent else set())
         for batch in judging_batches(records, runner)
     ]
     yield from _each(step, batches, runner, advance)
@@ -102,14 +103,14 @@ class Judging:
     search: Search
     network: tuple[ModelFiles, float] | None
     uncached: bool = False
-    hash_all: bool = False
+    settings: Settings = field(default_factory=Settings)
     # Keeps a long-lived worker from reusing the gallery of an earlier run.
     run: str = field(default_factory=secrets.token_hex)
 
     def __call__(self, batch: Batch) -> list[Finding]:
         def needs_hashes(finding: Finding) -> bool:
-            is_wanted = finding.camera or (self.hash_all and finding.sha256)
-            return bool(is_wanted) and finding.path not in batch.absent
+            is_wanted = self.settings.wants_hashes(finding.sha256, finding.camera)
+            return is_wanted and finding.path not in batch.absent
 
         return [with_legacy_hashes(f) if needs_hashes(f) else f for f in self.judge(batch.records)]
 

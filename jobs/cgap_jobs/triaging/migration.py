@@ -30,7 +30,7 @@ def current_gallery(case: Case) -> Gallery:
         for member in fingerprint["members"]
     ]
     hashes = {member["path"]: member["sha256"] for member, _ in grouped if not member["camera"]}
-    roots = find_roots(case, facts, hashes)
+    roots = find_roots(case, facts, hashes.items())
     known = kept_references(facts["references"], roots, partial(_measure_reference, case), runner)
     members = runner.map(partial(_measure_member, roots), sorted(hashes.items()))
     cameras, settings = len({camera for camera, _ in known}), Settings.of(facts)

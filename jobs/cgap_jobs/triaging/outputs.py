@@ -20,7 +20,7 @@ from cgap_jobs.case.model import StoredModel, by_shard
 from cgap_jobs.case.references import REFERENCES
 from cgap_jobs.case.roots import Moves, find_roots
 from cgap_jobs.case.runs import TABLES, record_run, run_hashes
-from cgap_jobs.case.tables import exact_paths, read_results, write_members
+from cgap_jobs.case.tables import hashed_paths, read_results, write_members
 from cgap_jobs.triaging.settings import Settings
 from cgap_jobs.triaging.thumbnails import thumbnails_of
 
@@ -45,6 +45,7 @@ class Summary:
     notices: tuple[str, ...] = ()  # of inputs that were damaged or out of reach
     # The reason code for each camera with an artefact, or with too little sensor noise.
     cautions: dict[str, str] = field(default_factory=dict)
+    same_as_run: int | None = None  # whose results were kept, as nothing had changed
 
 
 def finish_case(
@@ -78,6 +79,7 @@ def finish_case(
         notice,
         tuple(_notices(facts["inputs"])),
         gallery.cautions,
+        facts.get("same_as_run"),
     )
     facts = facts | {
         "format_version": FORMAT_VERSION,
@@ -124,9 +126,8 @@ def write_report(
     """`sheets` has the address of a sheet for some of the paths."""
     thumbnails = None
     if Settings.of(facts).thumbnails:
-        paths = exact_paths(results, ())
-        hashes = dict(zip(paths, results["sha256"].to_pylist(), strict=True))
-        thumbnails = thumbnails_of(results, find_roots(case, facts, hashes, roots))
+        files = hashed_paths(results.to_batches())
+        thumbnails = thumbnails_of(results, find_roots(case, facts, files, roots))
     page = render_report(results, gallery, facts, training, sheets=sheets, thumbnails=thumbnails)
     case.write(REPORT, page.encode())
 

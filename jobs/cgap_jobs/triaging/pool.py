@@ -15,6 +15,7 @@ from cgap.residuals.photo import Photo, failed, measure, measure_clip
 from cgap_jobs.case.folder import Location
 from cgap_jobs.case.measured import is_concealed, read_concealed
 from cgap_jobs.execution.isolation import Stopped, isolated
+from cgap_jobs.rows import in_path_order
 from cgap_jobs.storage import FileInfo, location_exists, store_for
 from cgap_jobs.storage.archives import expand, expand_bytes, is_taken_by_name, open_file
 from cgap_jobs.storage.containers import HEAD_BYTES, container_kind
@@ -39,15 +40,20 @@ def list_files(
 
     `skip` is an output folder that may lie inside. If `confined`, no link leads out of a folder.
     """
-    files = {}
+    return list(in_path_order(FileInfo._make, walk_files(locations, skip=skip, confined=confined)))
+
+
+def walk_files(
+    locations: Iterable[Location], *, skip: str = "", confined: bool = False
+) -> Iterator[FileInfo]:
+    """Like `list_files`, but as they are found, so in any order and perhaps more than once."""
     for location in sorted(fspath(location) for location in locations):
         store = store_for(location)
         root = store.absolute(location)
         if not location_exists(root):
             raise CgapError(f"no such file or folder: {location}")
         for found in store.walk(root, skip=skip, confined=confined):
-            files.update({file.path: file for file in expand(found, named=found.path == root)})
-    return sorted(files.values())
+            yield from expand(found, named=found.path == root)
 
 
 def measure_file(file: FileInfo, *, reference: bool = False) -> Photo:

@@ -24,6 +24,10 @@ class Settings:
     def effort(self) -> Effort:
         return Effort(self.crop_budget, self.second_look)
 
+    def wants_hashes(self, sha256: str, camera: str) -> bool:
+        """Whether a file with this finding is read again, for its MD5 and SHA-1."""
+        return bool(camera or (self.hash_all and sha256))
+
     @classmethod
     def of(cls, facts: dict[str, Any], **named: Any) -> Self:
         """Those `named`, unless None; then those of a run's `facts`; then the defaults."""

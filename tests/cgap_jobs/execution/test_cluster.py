@@ -11,7 +11,8 @@ from cgap.gpu import availability
 from cgap_jobs.case.folder import Case
 from cgap_jobs.execution.ray_session import ray_session
 from cgap_jobs.execution.runner import RAY_FROM_PHOTOS, InProcess, job_size, open_runner
-from cgap_jobs.triaging.extraction import extract
+from cgap_jobs.rows import Rows
+from cgap_jobs.triaging.extraction import extract, in_batches
 from cgap_jobs.triaging.pool import list_files
 from cgap_jobs.triaging.visibility import check_nodes
 
@@ -54,6 +55,18 @@ def test_the_work_of_a_killed_worker_is_done_again(on_ray, tmp_path, count):
 
     assert list(on_ray.map(square, range(count))) == [number**2 for number in range(count)]
     assert death.exists()
+
+
+def test_a_long_job_goes_to_ray_in_windows_and_keeps_its_order(on_ray, monkeypatch):
+    from cgap_jobs.execution import ray_data
+
+    monkeypatch.setattr(ray_data, "WINDOW_BYTES", 1)
+    monkeypatch.setattr(ray_data, "FEWEST_PER_WORKER", 2)
+    taken, count = [], 4 * on_ray.workers + 1
+    rows = Rows(lambda row: taken.append(row) or row, ((n,) for n in range(count)))
+    results = on_ray.map(lambda batch: batch[0][0], in_batches(rows, 1))
+    assert next(results) == 0 and len(taken) == 2 * on_ray.workers
+    assert list(results) == list(range(1, count))
 
 
 @pytest.fixture
