@@ -32,18 +32,25 @@ def whole_command(pool: Pool, sizes: list[int], ray: str, *, again: bool) -> Non
             command = triage_command(pool.folders(size), pool.known, case, ray)
             seconds, _, peak = watch(command)
             times.append(seconds)
-            print(f"{seconds:.1f} s, peak {peak:.2f} GB, {describe_results(case)}", flush=True)
+            disk = sum(file.stat().st_size for file in case.rglob("*")) / 1e9
+            print(
+                f"{seconds:.1f} s, peak {peak:.2f} GB, case {disk:.3f} GB, "
+                f"{describe_results(case)}",
+                flush=True,
+            )
             if again:
                 first = (case / "results.csv").read_bytes()
                 counter = DecodeCounter(Path(scratch) / "counter")
                 seconds, _, peak = watch(command, counter.environment)
                 same = first == (case / "results.csv").read_bytes()
                 print(
-                    f"  second run: {seconds:.1f} s, peak {peak:.2f} GB, "
-                    f"{counter.count()} pool files decoded, same results: {same}",
+                    f"  second run: {seconds:.1f} s, {seconds / times[-1]:.1%} of the first, "
+                    f"peak {peak:.2f} GB, {counter.count()} pool files decoded, "
+                    f"same results: {same}",
                     flush=True,
                 )
-    print(f"{sizes[-1] / sizes[0]:.0f}x the photos took {times[-1] / times[0]:.1f}x the time")
+    if len(sizes) > 1:
+        print(f"{sizes[-1] / sizes[0]:.0f}x the photos took {times[-1] / times[0]:.1f}x the time")
 
 
 def against_all_pairs(pool: Pool, size: int, buffers: list[int]) -> None:

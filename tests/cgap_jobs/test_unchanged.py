@@ -149,6 +149,7 @@ def test_a_match_is_hashed_again_until_that_works(root, runs_in_full, monkeypatc
 
     with monkeypatch.context() as patch:
         patch.setattr(local.LocalStore, "open", refusing)
+        assert runs_in_full()
         cgap_jobs.triage("pool", "case")
     assert "no MD5" in read_rows(root / "case/results.csv")[0]["reason"]
     assert runs_in_full()

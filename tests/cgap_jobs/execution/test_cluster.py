@@ -6,12 +6,14 @@ from functools import partial
 
 import pytest
 
+import cgap_jobs
 from cgap.errors import CgapError
 from cgap.gpu import availability
 from cgap_jobs.case.folder import Case
 from cgap_jobs.execution.ray_session import ray_session
 from cgap_jobs.execution.runner import RAY_FROM_PHOTOS, InProcess, job_size, open_runner
 from cgap_jobs.rows import Rows
+from cgap_jobs.triaging import grouping, job
 from cgap_jobs.triaging.extraction import extract, in_batches
 from cgap_jobs.triaging.pool import list_files
 from cgap_jobs.triaging.visibility import check_nodes
@@ -67,6 +69,19 @@ def test_a_long_job_goes_to_ray_in_windows_and_keeps_its_order(on_ray, monkeypat
     results = on_ray.map(lambda batch: batch[0][0], in_batches(rows, 1))
     assert next(results) == 0 and len(taken) == 2 * on_ray.workers
     assert list(results) == list(range(1, count))
+
+
+def test_a_cluster_groups_in_parts_and_then_checks_that_nothing_changed(
+    on_ray, collection, tmp_path, monkeypatch
+):
+    import ray
+
+    for module in (job, grouping):
+        monkeypatch.setattr(module, "PART_PHOTOS", 10)
+    options = {"known": collection[1], "ray": ray.get_runtime_context().gcs_address}
+    first, second = (cgap_jobs.triage(collection[0], tmp_path, **options) for _ in range(2))
+    assert first.matches == {"camera0": 6, "camera1": 6} and second.same_as_run == 1
+    assert Case.open(tmp_path).manifest()["settings"]["ran"] == "on Ray"
 
 
 @pytest.fixture
