@@ -1,6 +1,7 @@
 """Caches that threads can share."""
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import cached_property
 from operator import attrgetter
 from threading import Lock
@@ -24,6 +25,17 @@ else:
             return value
 
 
+class Key(tuple[object, ...]):
+    """A tuple that is hashed once."""
+
+    @cached
+    def _hash(self) -> int:
+        return tuple.__hash__(self)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
 class BoundedCache:
     """Keeps the values that were used last, up to a total of their `nbytes`."""
 
@@ -40,7 +52,7 @@ class BoundedCache:
             value = self._values.get(key)
         if value is None:
             value = make()
-            with self._lock:
+            with self._lock, suppress(ValueError):  # it is larger than the whole cache
                 self._values[key] = value
         return value
 

@@ -9,14 +9,16 @@ import numpy as np
 
 from cgap.clustering.clusters import Clustering
 from cgap.clustering.membership import merge, rank
-from cgap.index.proposals import best_transform
+from cgap.index.drift import drifts
+from cgap.index.proposals import LEAST_GAIN, best_transform
+from cgap.matching import fitted
 from cgap.matching.comparison import Evidence, compare
 from cgap.matching.decision import contradicts
 from cgap.matching.fingerprint import Fingerprint, Member
 from cgap.matching.transform import TURNS, aligned
 
 # Few pairs are tried among one camera's references, so less than a match confirms one.
-CONFIRMING_SCORE = 4.0
+CONFIRMING_SCORE, DRIFTED_SCORE = 4.0, 7.0
 
 
 def enrol_cameras(clustering: Clustering) -> None:
@@ -99,7 +101,16 @@ def pooled(parts: Sequence[Fingerprint], round: int = 0) -> list[Fingerprint]:
 def _best_fit(first: Fingerprint, second: Fingerprint) -> Evidence | None:
     upright = second.references[0].transform.rotation - first.references[0].transform.rotation
     transform = best_transform(first, second, upright % TURNS)
-    return compare(first, second, transform) if transform else None
+    if not transform:
+        return None
+    found = compare(first, second, transform)
+    # What should have shown clearly and did not may have drifted.
+    is_short = found.is_measured and found.score < fitted.USUAL_SHARE * found.predicted
+    if is_short and found.predicted > DRIFTED_SCORE and not found.near_duplicates:
+        for drift in drifts(first, second):
+            if drift.score > max(DRIFTED_SCORE, LEAST_GAIN * found.score):
+                return compare(first, second, drift.transform, tries=drift.tries)
+    return found
 
 
 def _mark(holder: Fingerprint, disputed: set[Member]) -> Fingerprint:

@@ -1,13 +1,15 @@
 """Join the groups that are a known camera's photos, all edited alike."""
 
 from dataclasses import replace
+from functools import partial
 from math import ceil
 
 from cgap.clustering.clusters import Clustering
-from cgap.clustering.membership import may_join, merge
-from cgap.index.edits import Edit, Effort, edited_copies
+from cgap.clustering.membership import is_established, may_join, merge
+from cgap.index.edits import Edit, Effort, Hints, edited_copies
 from cgap.matching.decision import decide
 from cgap.matching.fingerprint import Fingerprint
+from cgap.matching.thresholds import raised
 
 # Most groups are just other cameras.
 SHARE_OF_THE_BUDGET = 0.25
@@ -22,12 +24,15 @@ def link_edited_groups(clustering: Clustering, effort: Effort) -> dict[Fingerpri
     for group in sorted(groups, key=lambda one: -one.size):
         if group in clustering.fingerprints:
             _link(clustering, group, sought[group])
-    return sought
+    # Each photo drifts in its own way.
+    return {group: [e for e in edits if e != Edit.DRIFT] for group, edits in sought.items()}
 
 
 def _link(clustering: Clustering, group: Fingerprint, edits: list[Edit]) -> None:
-    threshold = clustering.threshold
-    for camera, found in edited_copies(group, _cameras(clustering), edits, threshold):
+    threshold, cameras = clustering.threshold, _cameras(clustering)
+    # A reference that nothing links to may be the one that has drifted.
+    hints = Hints([c for c in cameras if c.frame == group.frame and not is_established(c)])
+    for camera, found in edited_copies(group, cameras, edits, partial(raised, threshold), hints):
         if may_join(group, camera, found, threshold):
             clustering.round += 1
             clustering.exchange([group, camera], [merge(group, camera, found, clustering.round)])

@@ -14,7 +14,7 @@ from PIL import Image, JpegImagePlugin
 from torch import Tensor
 
 from cgap.reading.decoding import SIGNATURE_BYTES, check_readable, read_luma
-from cgap.reading.exif import read_exif
+from cgap.reading.exif import Exif, read_exif
 from cgap.reading.formats import JPEG
 from cgap.reading.jpeg import keep_rows
 from cgap.reading.jpeg_decoding import _halved_planes, _planes
@@ -37,7 +37,7 @@ DecodeLuma = Callable[[Sequence[bytes]], list[Tensor]]
 class PlainJpeg(NamedTuple):
     data: bytes  # without its metadata
     sample: Window
-    exif_time: str
+    exif: Exif
 
 
 def nvjpeg(streams: Sequence[bytes], *, device: str) -> list[Tensor]:
@@ -69,8 +69,8 @@ class Decoder:
                 return None
             # nvJPEG is silent about a damaged scan. libjpeg's smallest decode reads all of it.
             simplejpeg.decode_jpeg(jpeg.data, "GRAY", min_height=1, min_width=1, strict=True)
-            model, time = read_exif(jpeg.exif)
-            return PlainJpeg(jpeg.data, _sample(jpeg.data, *image.size, model), time)
+            exif = read_exif(jpeg.exif)
+            return PlainJpeg(jpeg.data, _sample(jpeg.data, *image.size, exif.model), exif)
         except Exception:  # the CPU's reader gives the reason
             return None
 
@@ -126,4 +126,4 @@ def _picture(decoded: Tensor, jpeg: PlainJpeg) -> Picture:
     sample = jpeg.sample
     luma, (left, top, right, bottom) = decoded[0].contiguous().cpu().numpy(), sample.box
     sample.planes[0] = luma[top:bottom, left:right]
-    return Picture(luma, sample, sample.exif_model, exif_time=jpeg.exif_time)
+    return Picture(luma, sample, jpeg.exif)

@@ -10,21 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.defaults import CROP_BUDGET
-from cgap.index.proposals import Proposal, any_scale, mirror_images, screen
+from cgap.index.drift import drifts
+from cgap.index.proposals import LEAST_GAIN, Proposal, any_scale, mirror_images, screen
 from cgap.index.radial import MOST_CAMERAS, RadialSearch
 from cgap.index.scales import resized_crops
 from cgap.index.shifts import best_shift, crops
 from cgap.matching.comparison import PLAIN_MARGIN, Evidence, compare
 from cgap.matching.fingerprint import Fingerprint
-from cgap.matching.thresholds import raised
 from cgap.residuals.grid import Frame
 
 # A search sees part of the frame or of the band, and so about this much of a score.
 SEEN_SHARE = 0.7
 # In pixels. Editors round the middle of a picture either way.
 OFF_CENTRE = np.ones(2)
-# What the bodies of one model share lines up best as it is.
-LEAST_GAIN = 1.3
 MIRROR_SHORTLIST, ROUGH_MIRROR_SCORE, MIRROR_TRIES = 4, 2.0, 2
 # The deep searches of one photo in this many cameras take one unit of the budget.
 CAMERAS_PER_UNIT = 4
@@ -35,6 +33,7 @@ class Edit(StrEnum):
     """In the order in which they are sought, cheapest first."""
 
     MIRROR = "mirror"
+    DRIFT = "drift"
     ZOOM = "zoom"
     CROP = "crop"
     STRAIGHTENING = "straightening"
@@ -42,7 +41,7 @@ class Edit(StrEnum):
     RESIZED_CROP = "resized crop or screenshot"
 
 
-ALWAYS = (Edit.MIRROR, Edit.ZOOM)
+ALWAYS = (Edit.MIRROR, Edit.DRIFT, Edit.ZOOM)
 DEEP = (*ALWAYS, Edit.CROP, Edit.STRAIGHTENING, Edit.LENS)
 
 
@@ -56,7 +55,7 @@ class Search(NamedTuple):
     always: tuple[Edit, ...] = ALWAYS
 
     def edits(self, frame: Frame) -> tuple[Edit, ...]:
-        deep, slowest = (within is None or frame in within for within in self[1:3])
+        deep, slowest = (within is None or frame in within for within in (self.deep, self.slowest))
         return (*(DEEP if deep else self.always), *[Edit.RESIZED_CROP] * slowest) * self.resized
 
 
@@ -80,23 +79,38 @@ class Effort(NamedTuple):
 
         each = self.budget / max(len(cameras), 1)
         deep = first(order, min(self.budget, CAMERAS_PER_UNIT * each))
-        always = ALWAYS if len(cameras) <= MOST_CAMERAS else (Edit.MIRROR,)
+        always = ALWAYS if len(cameras) <= MOST_CAMERAS else (Edit.MIRROR, Edit.DRIFT)
         return Search(self.resized, deep, first(odd, each), always)
 
 
+class Hints(NamedTuple):
+    """What steers a search, and never counts as evidence."""
+
+    likeliest: Sequence[Fingerprint] = ()  # the only cameras in which a drift is sought
+    zoom: float = 1.0  # as the EXIF data states it
+
+
 def edited_copies(
-    seeker: Fingerprint, cameras: Sequence[Fingerprint], edits: Collection[Edit], threshold: float
+    seeker: Fingerprint,
+    cameras: Sequence[Fingerprint],
+    edits: Collection[Edit],
+    threshold: Callable[[int], float],
+    hints: Hints,
 ) -> Iterator[tuple[Fingerprint, Evidence]]:
-    """Each camera that it may be an edited copy from. The search goes on only while asked to."""
+    """Each camera that it may be an edited copy from. The search goes on only while asked to.
+
+    `threshold` gives the score to reach as the best of so many transforms.
+    """
     if Edit.MIRROR in edits:
         (mirrors,) = screen(
             [seeker], cameras, mirror_images, most=MIRROR_SHORTLIST, least=ROUGH_MIRROR_SCORE
         )
-        for query, _ in mirrors.above(threshold - PLAIN_MARGIN):
+        for query, _ in mirrors.above(threshold(MIRROR_TRIES) - PLAIN_MARGIN):
             camera = query.fingerprint
             yield camera, compare(seeker, camera, query.transform, tries=MIRROR_TRIES)
     radial = RadialSearch(seeker)
     searches: dict[Edit, Callable[[Fingerprint], Iterator[Proposal]]] = {
+        Edit.DRIFT: partial(drifts, seeker, zoom=hints.zoom),
         Edit.ZOOM: radial.zooms,
         Edit.CROP: partial(crops, seeker),
         Edit.STRAIGHTENING: radial.tilts,
@@ -104,21 +118,26 @@ def edited_copies(
         Edit.RESIZED_CROP: partial(resized_crops, seeker),
     }
     for edit, search in searches.items():
-        for camera in cameras if edit in edits else ():
+        among = hints.likeliest if edit == Edit.DRIFT else cameras
+        for camera in among if edit in edits else ():
             for proposal in search(camera):
                 if found := _confirmed(seeker, camera, edit, proposal, threshold):
                     yield camera, found
 
 
 def _confirmed(
-    seeker: Fingerprint, camera: Fingerprint, edit: Edit, proposal: Proposal, threshold: float
+    seeker: Fingerprint,
+    camera: Fingerprint,
+    edit: Edit,
+    proposal: Proposal,
+    threshold: Callable[[int], float],
 ) -> Evidence | None:
     if edit in (Edit.ZOOM, Edit.STRAIGHTENING):
-        if proposal.score < SEEN_SHARE * raised(threshold, proposal.tries):
+        if proposal.score < SEEN_SHARE * threshold(proposal.tries):
             return None
         moved = best_shift(seeker, camera, proposal.transform, OFF_CENTRE)
         proposal = moved._replace(tries=moved.tries * proposal.tries)
-    if proposal.score < raised(threshold, proposal.tries) - 2 * PLAIN_MARGIN:
+    if proposal.score < threshold(proposal.tries) - 2 * PLAIN_MARGIN:
         return None
     found = compare(seeker, camera, proposal.transform, tries=proposal.tries)
     (plain,) = screen([seeker], [camera], any_scale, most=2)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from cgap.index.proposals import LEAST_GAIN
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.transform import TURNS, Transform, aligned
 from cgap.residuals.grid import turned
@@ -18,8 +19,6 @@ SCORE_AT_CENTRE = 4.5
 # Beyond this, even the centre is out of line.
 MOST_MAGNIFICATION = 0.02
 TRIES = 64
-# Something in the pictures, or in the model, would line up best as it is.
-LEAST_GAIN = 1.3
 
 
 def magnified_pairs(

@@ -22,6 +22,8 @@ from cgap.residuals.quantising import Levels
 # Sign bits on both sides keep about this much of a score.
 ROUGH_SHARE = 0.55
 UPRIGHT_BONUS = 2.0
+# Over the score without a search. What the bodies of one model share lines up best as it is.
+LEAST_GAIN = 1.3
 SHORTLIST_OF_ALL = 64
 SEEKER_BYTES = 128 << 20
 

@@ -14,7 +14,7 @@ from cgap.index.shifts import best_shift
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.transform import TURNS, Transform, swapped
 from cgap.residuals.grid import BLOCK, turned
-from cgap.residuals.resampling import Axis, resample
+from cgap.residuals.resampling import shrunk
 from cgap.residuals.spectrum import plane_of, spectrum_of
 
 COARSENESS = 1.67
@@ -78,7 +78,7 @@ def _coarse_trials(
     picture: Picture, camera: Fingerprint, step: np.ndarray, turns: tuple[int, ...]
 ) -> Iterator[tuple[Trial, int]]:
     """The best shift at each turn and scale, and how many it stands for. `step` is in pixels."""
-    whole = _rescaled(camera.summary.levels().values(), np.full(2, 1 / COARSENESS))
+    whole = shrunk(camera.summary.levels().values(), COARSENESS)
     spectrum, frame = spectrum_of(whole), np.array(camera.frame)
     middle = np.subtract(whole.shape[::-1], 1) / 2
     # Its edges are known to a block, so a whole frame may look larger than it is.
@@ -106,15 +106,9 @@ def _ladder(plane: np.ndarray, sizes: np.ndarray) -> Iterator[np.ndarray]:
     for size in sizes:
         if covered[0] > QUICK_SHRINK * size[0]:
             covered = np.ceil(size)
-            source = _rescaled(plane, covered / plane.shape[::-1])
+            source = shrunk(plane, plane.shape / covered[::-1])
         across, down = (size / covered).tolist()
         yield cv2.resize(source, None, None, across, down, cv2.INTER_CUBIC)
-
-
-def _rescaled(plane: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """By `factors` across and down, around its middle."""
-    lengths = np.rint(plane.shape * factors[::-1]).astype(int).tolist()
-    return resample(plane, *map(Axis.centred, lengths, plane.shape, (1 / factors[::-1]).tolist()))
 
 
 def _padded_spectrum(plane: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

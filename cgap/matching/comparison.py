@@ -1,8 +1,7 @@
 """Compare a residual with a fingerprint: the one place where a score is made."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from cgap.matching.fingerprint import Fingerprint, Member
 from cgap.matching.near_duplicates import likeness, worth_a_look
 from cgap.matching.predictor import pair_strength
 from cgap.matching.print_marks import Clumping, clumping
-from cgap.matching.self_agreement import Halves, halves, in_most, own_strength
+from cgap.matching.self_agreement import Halves, halves, in_most, own_measure
 from cgap.matching.shared_content import BlockMaps, find_shared_content, part_sums
 from cgap.matching.sums import block_products, sketch_products
 from cgap.matching.transform import Transform
@@ -78,17 +77,29 @@ class Evidence:
     shares_content: bool = False  # some blocks were left out for it
     masked: float = 0.0  # their share
     shared_detail: float = 0.0  # in the other blocks
-    clumping: Clumping = field(default_factory=Clumping)
     has_clip: bool = False
-    find_artefacts: Callable[[], tuple[Artefact, ...]] = field(default=tuple, repr=False)
     blocks: Blocks | None = None
-    bands: Bands = field(default_factory=Bands)
-    focus: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # around each block
+    photo: Fingerprint | None = field(default=None, repr=False)  # as it was given
+    sides: tuple[Fingerprint, ...] = field(default=(), repr=False)  # as they were multiplied
+
+    # What follows costs more than all of the above, and only some decisions ask for it.
 
     @cached
     def artefacts(self) -> tuple[Artefact, ...]:
-        """Sought only when asked for, as that costs more than all the rest."""
-        return self.find_artefacts()
+        return _artefacts(self) if self.sides else ()
+
+    @cached
+    def bands(self) -> Bands:
+        if not self.blocks or self.score < LEAST_SCORE:
+            return Bands()
+        return split_bands(self.sides[0], self.sides[1], self.blocks.variance)
+
+    @cached
+    def clumping(self) -> Clumping:
+        if not self.blocks or self.score < LEAST_SCORE:
+            return Clumping()
+        first, second = (side.sums.values for side in self.sides)
+        return clumping(first, second, self.blocks.predicted * np.float32(self.share))
 
     @property
     def pce(self) -> float:
@@ -102,10 +113,12 @@ class Evidence:
     def sharpest(self, share: float) -> np.ndarray:
         """The blocks that are most in focus, which hold this share of the variance."""
         assert self.blocks
-        order = np.argsort(-self.focus, axis=None, kind="stable")
+        photo = self.sides[0]
+        focus = cv2.blur(photo.sums.focus / len(photo.counted), (FOCUS_NEIGHBOURHOOD,) * 2)
+        order = np.argsort(-focus, axis=None, kind="stable")
         held = self.blocks.variance.ravel()[order].cumsum()
-        least = self.focus.ravel()[order[np.searchsorted(held, share * held[-1])]]
-        return self.focus >= max(least, LEAST_FOCUS)
+        least = focus.ravel()[order[np.searchsorted(held, share * held[-1])]]
+        return focus >= max(least, LEAST_FOCUS)
 
     @property
     def has_copy(self) -> bool:
@@ -125,22 +138,20 @@ def compare(
     pairs = find_near_duplicates(placed, fingerprint)
     originals = dict(zip(placed.members, own.members, strict=True))
     repeated = tuple(pair._replace(first=originals[pair.first]) for pair in pairs)
-    found = Evidence(fingerprint, own.frame, transform, tries, repeated)
+    found = Evidence(fingerprint, own.frame, transform, tries, repeated, photo=own)
     if not (apart := set_apart(placed, fingerprint, pairs)):
         return found
-    found = _weighed(found, *apart)
-    return replace(found, find_artefacts=partial(_artefacts, *apart, (own, fingerprint), found))
+    return _weighed(found, *apart)
 
 
 def find_near_duplicates(first: Fingerprint, second: Fingerprint) -> list[NearDuplicate]:
     """Among the members of two fingerprints in one frame."""
-    signatures = ([side.signature(member) for member in side.members] for side in (first, second))
     pairs = {
         (a, b): True
         for a, b in product(first.members, second.members)
         if a.residual is b.residual or (a.sha256 and a.sha256 == b.sha256)
     }
-    for row, column, layout in worth_a_look(*signatures):
+    for row, column, layout in worth_a_look(first.signatures, second.signatures):
         a, b = first.members[row], second.members[column]
         if (a, b) not in pairs:
             narrow, wide = sorted(m.warp(first.frame).bandwidth for m in (a, b))
@@ -165,16 +176,12 @@ def set_apart(
 
 def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Evidence:
     a, b = first.sums, second.sums
-    energies = [
-        sums.value_squares if len(side.counted) == 1 else block_products(sums.values, sums.values)
-        for side, sums in ((first, a), (second, b))
-    ]
-    first_strength, first_mask = own_strength(a, energies[0], len(first.counted))
-    second_strength, second_mask = own_strength(b, energies[1], len(second.counted))
+    first_energy, first_strength, first_mask = own_measure(first)
+    second_energy, second_strength, second_mask = own_measure(second)
     maps = BlockMaps(
         block_products(a.values, b.values),
         np.maximum(a.signal * b.signal, 0) * BLOCK**2,
-        energies[0] * energies[1] * np.float32(null_variance(second.frame.step) / BLOCK**2),
+        first_energy * second_energy * np.float32(null_variance(second.frame.step) / BLOCK**2),
         sketch_products(a.sketch, b.sketch),
         sketch_products(a.sketch**2, b.sketch**2),
     )
@@ -193,7 +200,7 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
     blocks = Blocks(observed, due, variance * widening)
     score, predicted = blocks.total()
     spread = np.square(part_sums(misfit, SPREAD_PARTS)).sum() / blocks.variance.sum()
-    found = replace(
+    return replace(
         found,
         score=score,
         predicted=predicted,
@@ -210,14 +217,7 @@ def _weighed(found: Evidence, first: Fingerprint, second: Fingerprint) -> Eviden
         shared_detail=shared.leftover,
         has_clip=any(member.residual.is_clip for member in (*first.counted, *second.counted)),
         blocks=blocks,
-    )
-    if score < LEAST_SCORE:
-        return found
-    return replace(
-        found,
-        bands=split_bands(first, second, blocks.variance),
-        clumping=clumping(a.values, b.values, unit * np.float32(strength)),
-        focus=cv2.blur(a.focus / len(first.counted), (FOCUS_NEIGHBOURHOOD,) * 2),
+        sides=(first, second),
     )
 
 
@@ -226,13 +226,10 @@ def _tiled(side: Fingerprint) -> float:
     return sum(member.residual.tiled**0.5 for member in side.counted) / len(side.counted) ** 0.5
 
 
-def _artefacts(
-    first: Fingerprint,
-    second: Fingerprint,
-    wholes: tuple[Fingerprint, Fingerprint],
-    found: Evidence,
-) -> tuple[Artefact, ...]:
-    """`wholes` are the two as they were given, whose own echoes are known from earlier calls."""
+def _artefacts(found: Evidence) -> tuple[Artefact, ...]:
+    assert found.photo
+    # The echoes of the two as they were given are known from earlier calls.
+    (first, second), wholes = found.sides, (found.photo, found.fingerprint)
     own = halves(wholes[1])
     frames = [member.residual.frame for side in wholes for member in side.counted]
     echoes = {*own.echoes, *presumed_echoes(second.frame, frames)}

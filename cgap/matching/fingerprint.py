@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from cgap.caching import BoundedCache, cached
-from cgap.matching.near_duplicates import Signature
+from cgap.caching import BoundedCache, Key, cached
+from cgap.matching.near_duplicates import Signatures
 from cgap.matching.sums import Sums
 from cgap.matching.transform import Transform
 from cgap.matching.warp import Warp
@@ -22,7 +22,7 @@ MOST_MEMBERS = 64
 # Sums take 16 times the memory of a stored residual, so they are rebuilt on demand.
 # Those that serve one comparison are kept apart, so that they do not displace the groups'.
 _sums, _passing_sums = BoundedCache(512 << 20), BoundedCache(96 << 20)
-_signatures = BoundedCache(128 << 20)
+_signatures, _stacked = BoundedCache(96 << 20), BoundedCache(32 << 20)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +84,9 @@ class Fingerprint:
         return tuple(sorted({member.camera for member in self.references if not member.disputed}))
 
     @cached
-    def key(self) -> tuple[object, ...]:
+    def key(self) -> Key:
         """Equal for fingerprints with equal sums."""
-        return self.frame, *((member.residual, member.transform) for member in self.counted)
+        return Key((self.frame, *((member.residual, member.transform) for member in self.counted)))
 
     @property
     def sums(self) -> Sums:
@@ -106,12 +106,11 @@ class Fingerprint:
         self.__dict__["summary"] = summary
         return self
 
-    def signature(self, member: Member) -> Signature:
-        key = self.frame, member.residual, member.transform
-        warp = member.warp(self.frame)
-        return _signatures.get(
-            key, lambda: Signature.of(member.residual, warp, self.only([member]).sums.values)
-        )
+    @property
+    def signatures(self) -> Signatures:
+        """Of all its members, whether they count or not."""
+        key = self.key if len(self.counted) == len(self.members) else self.only(self.members).key
+        return (_signatures if len(self.members) == 1 else _stacked).get(key, self._signed)
 
     def moved(self, transform: Transform, frame: Frame) -> "Fingerprint":
         """In a frame in which its own lies as `transform` says."""
@@ -148,6 +147,13 @@ class Fingerprint:
             parts = ([self.only([m]).sums for m in some] for some in (added, removed))
             (_passing_sums if removed else _sums).get(result.key, lambda: self.sums.plus(*parts))
         return result
+
+    def _signed(self) -> Signatures:
+        first, *others = self.members
+        if others:
+            each = (self.only([member]).signatures for member in self.members)
+            return Signatures(*map(np.concatenate, zip(*each, strict=True)))
+        return Signatures.of(first.residual, first.warp(self.frame), self.only([first]).sums.values)
 
     def _added_up(self) -> Sums:
         each = (Sums.of(member.residual, member.transform, self.frame) for member in self.counted)

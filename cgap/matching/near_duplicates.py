@@ -23,25 +23,27 @@ LEAST_BAND = 0.5
 # A coarse JPEG of a plain wall keeps only this much, but it keeps some of all three.
 TRACE_OF_DETAIL, TRACE_OF_NOISE = 0.1, 0.06
 # In standard deviations.
-LEAST_AGREEMENT = 4.0
+LEAST_AGREEMENT, BEYOND_CHANCE = 4.0, 3.0
 PARTS, MOST_PARTS, QUIET_SHARE = 4, 0.6, 0.07
 
 
-class Signature(NamedTuple):
-    """Two short unit vectors, whose products pick the pairs to look at."""
+class Signatures(NamedTuple):
+    """For each of some photos, two short unit vectors whose products pick the pairs to look at."""
 
-    layout: np.ndarray
-    noise: np.ndarray
+    layouts: np.ndarray
+    noises: np.ndarray
+    areas: np.ndarray  # the blocks that it covers
 
     @classmethod
-    def of(cls, residual: Residual, warp: Warp, values: np.ndarray) -> "Signature":
+    def of(cls, residual: Residual, warp: Warp, values: np.ndarray) -> "Signatures":
         layout = warp.map(residual.layout(), BLOCK).astype(np.float32)
-        parts = layout.ravel(), values[:: len(values) // SAMPLED_ROWS].ravel()
-        return cls(*(part / (np.linalg.norm(part) + np.float32(1e-20)) for part in parts))
+        parts = layout.reshape(1, -1), values[:: len(values) // SAMPLED_ROWS].reshape(1, -1)
+        layouts, noises = (part / (np.linalg.norm(part) + np.float32(1e-20)) for part in parts)
+        return cls(layouts, noises, np.count_nonzero(layouts, axis=1) + 1e-9)
 
     @property
     def nbytes(self) -> int:
-        return self.layout.nbytes + self.noise.nbytes
+        return self.layouts.nbytes + self.noises.nbytes
 
 
 class Likeness(NamedTuple):
@@ -49,14 +51,14 @@ class Likeness(NamedTuple):
     is_copy: bool = False  # the noise repeats too, so both come from one exposure
 
 
-def worth_a_look(first: list[Signature], second: list[Signature]) -> list[tuple[int, int, float]]:
+def worth_a_look(first: Signatures, second: Signatures) -> list[tuple[int, int, float]]:
     """Their places, and the correlation of their layouts where both have one."""
-    layouts, noises = (np.array([[b[n] @ a[n] for b in second] for a in first]) for n in (0, 1))
-    areas = (np.array([np.count_nonzero(one.layout) for one in side]) for side in (first, second))
-    ratios = np.divide.outer(*(area + 1e-9 for area in areas))
+    ratios = np.divide.outer(first.areas, second.areas)
     inside = np.sqrt(np.maximum(ratios, 1 / ratios))
-    pairs = np.argwhere((layouts * inside > SIMILAR_LAYOUT) | (noises * inside > SIMILAR_NOISE))
-    return [(a, b, float((layouts * inside)[a, b])) for a, b in pairs.tolist()]
+    layouts, noises = (inside * (a @ b.T) for a, b in zip(first[:2], second[:2], strict=True))
+    similar = max(SIMILAR_LAYOUT, BEYOND_CHANCE / first.layouts.shape[1] ** 0.5)
+    pairs = np.argwhere((layouts > similar) | (noises > SIMILAR_NOISE))
+    return [(a, b, float(layouts[a, b])) for a, b in pairs.tolist()]
 
 
 def likeness(first: Sums, second: Sums, layout: float, band: float = 1.0) -> Likeness:

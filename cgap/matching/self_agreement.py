@@ -21,7 +21,10 @@ from cgap.residuals.spectrum import null_variance
 COUNTS = (2, 3, 5, 8, 16)
 FEWEST_TO_OUTVOTE, MEDIAN_SHARE = 8, 0.6
 
-_halves = BoundedCache(192 << 20)
+# About what a key holds, beside the residuals.
+KEY_BYTES = 4096
+
+_halves, _measures = BoundedCache(192 << 20), BoundedCache(8 << 20)
 
 
 class Halves(NamedTuple):
@@ -38,10 +41,25 @@ class Halves(NamedTuple):
         return sum(half.summary.packed.nbytes for half in self.halves)
 
 
-def own_strength(sums: Sums, energy: np.ndarray, count: int) -> tuple[Strength, np.ndarray]:
-    """And the blocks in which its `count` members share content. `energy` is the sum's."""
+class OwnMeasure(NamedTuple):
+    energy: np.ndarray  # of each block of the sum
+    strength: Strength
+    mask: np.ndarray  # the blocks in which its members share content
+
+    @property
+    def nbytes(self) -> int:
+        return self.energy.nbytes + self.mask.nbytes + KEY_BYTES
+
+
+def own_measure(fingerprint: Fingerprint) -> OwnMeasure:
+    sums, count = fingerprint.sums, len(fingerprint.counted)
     if count < 2:
-        return Strength(), np.zeros(energy.shape, bool)
+        return OwnMeasure(sums.value_squares, Strength(), np.zeros(sums.signal.shape, bool))
+    return _measures.get(fingerprint.key, lambda: _measured(sums, count))
+
+
+def _measured(sums: Sums, count: int) -> OwnMeasure:
+    energy = block_products(sums.values, sums.values)
     maps = BlockMaps(
         (energy - sums.value_squares) / 2,
         np.maximum(sums.signal**2 - sums.signal_squares, 0) * np.float32(BLOCK**2 / 2),
@@ -51,7 +69,8 @@ def own_strength(sums: Sums, energy: np.ndarray, count: int) -> tuple[Strength, 
     )
     shared = find_shared_content(maps)
     mask = shared.mask & shared.is_certain
-    return Strength.measured(*(float(grid[~mask].sum()) for grid in maps[:3])), mask
+    strength = Strength.measured(*(float(grid[~mask].sum()) for grid in maps[:3]))
+    return OwnMeasure(energy, strength, mask)
 
 
 def pair_variance(squares: np.ndarray, count: int, side: int) -> np.ndarray:

@@ -7,11 +7,15 @@ import cv2
 import numpy as np
 
 from cgap.compiled import kernel
-from cgap.matching.predictor import predicted_signal, retention
+from cgap.matching.predictor import SHRUNK, predicted_signal, retention
 from cgap.matching.transform import Transform
 from cgap.residuals.content import SKETCH_STEP
 from cgap.residuals.grid import BLOCK, Frame, block_means
 from cgap.residuals.residual import Residual
+
+# A JPEG step of about quality 85, and the cycles a pixel up to which the PRNU outlasts it.
+COARSE_STEP, OUTLASTING = 7.0, 0.33
+TAPS = np.arange(-3, 4)
 
 
 class Sums(NamedTuple):
@@ -28,7 +32,7 @@ class Sums(NamedTuple):
     @classmethod
     def of(cls, residual: Residual, transform: Transform, frame: Frame) -> "Sums":
         warp = transform.warp(residual.frame, frame)
-        values = warp.values(residual.values())
+        values = warp.values(_softened(residual, max(transform.scale)))
         sketch = warp.map(residual.sketch(), SKETCH_STEP).astype(np.float32)
         # Print has more bright than dark detail, whatever it says, so each block's mean goes.
         means = block_means(sketch, BLOCK // SKETCH_STEP)
@@ -55,6 +59,17 @@ class Sums(NamedTuple):
             outs = [None] * len(self) if total is self else total
             total = Sums(*map(operation, total, other, outs))
         return total
+
+
+def _softened(residual: Residual, scale: float) -> np.ndarray:
+    """The finest noise of a shrunk and coarsely saved copy is mostly the JPEG's own."""
+    values = residual.values()
+    if scale > SHRUNK or residual.jpeg_step < COARSE_STEP:
+        return values
+    cutoffs = (min(2 * OUTLASTING * step, 1) for step in residual.frame.step)
+    across, down = (np.sinc(cutoff * TAPS) * np.sinc(TAPS / 4) for cutoff in cutoffs)
+    soft = cv2.sepFilter2D(values, -1, across, down)
+    return soft * np.float32(cv2.norm(values) / (cv2.norm(soft) + 1e-20))
 
 
 def sketch_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from cgap.compiled import inlined, kernel
 from cgap.matching.comparison import Blocks, Evidence, NearDuplicate
 from cgap.matching.shared_content import part_sums
 from cgap.matching.sums import Sums, block_products
@@ -55,31 +56,58 @@ class Support(NamedTuple):
 def assess_support(evidence: Evidence) -> Support:
     assert evidence.blocks
     cells = _fading_outward(_in_cells(evidence, evidence.blocks))
-    corners, seen = _rectangles(cells.observed.shape), cells.variance > 0
-    areas = _sums_within(seen / max(seen.sum(), 1), corners)
-    inside = np.array([_sums_within(grid, corners) for grid in cells])
-    outside = np.sum(cells, axis=(1, 2))[:, None] - inside
-    outside[1:] = outside[1:].clip(0)
-    # What lacks the fingerprint may also be everything around an inset.
-    observed, expected, variance = np.hstack([inside, outside])
-    rest = Blocks(*np.hstack([outside, inside]))
-    scores, due = (total / np.sqrt(variance + 1e-9) for total in (observed, expected))
-    # Each part is judged against the rest, so that a uniformly faint photo has no gap.
-    ratio = np.clip(expected / (rest.predicted + 1e-20), 0, 1e6)
-    due_here = np.minimum(rest.observed * ratio, expected)
-    deviation = np.sqrt(variance + rest.variance * ratio**2 + 1e-9)
-    contrast = (rest.observed * ratio - observed) / deviation
-    gaps = (observed < GAP_SHARE * due_here) & (contrast > GAP_SHORTFALL)
-    lacking = np.zeros(cells.observed.shape, bool)
-    is_large = np.hstack([areas, 1 - areas]) >= LARGE_AREA
-    is_bare = (observed < BARE_SHARE * due_here) & (contrast > BARE_SHORTFALL)
-    if (gaps & (is_large | is_bare)).any():
-        is_around, number = divmod(int(np.where(gaps, contrast, -np.inf).argmax()), inside.shape[1])
-        top, bottom, left, right = corners[:, number]
+    seen = cells.variance > 0
+    corners = _rectangles(seen.shape)
+    totals = np.array([cv2.integral(grid) for grid in (*cells, seen / max(seen.sum(), 1))])
+    gap, is_around, best_part = _scan(totals, corners)
+    lacking = np.zeros(seen.shape, bool)
+    if gap >= 0:
+        top, bottom, left, right = corners[gap]
         lacking[top:bottom, left:right] = True
-        lacking ^= bool(is_around)
-    strong = np.where(scores >= PART_SHARE * due, scores - PART_PENALTY, 0)
-    return Support(cells, lacking & seen, float(strong.max()))
+        lacking ^= is_around
+    return Support(cells, lacking & seen, best_part)
+
+
+@kernel
+def _scan(totals: np.ndarray, corners: np.ndarray) -> tuple[int, bool, float]:
+    """The rectangle of the clearest gap, or -1; whether the gap lies around it; the best part.
+
+    `totals` are the integral images of the cells' `Blocks`, and of their shares of the area.
+    """
+    gap, gap_is_around, clearest, is_certain, best_part = -1, False, 0.0, False, 0.0
+    whole = _within(totals, 0, totals.shape[1] - 1, 0, totals.shape[2] - 1)
+    for n in range(len(corners)):
+        inside = _within(totals, corners[n, 0], corners[n, 1], corners[n, 2], corners[n, 3])
+        a, b, c, d = inside
+        around = whole[0] - a, max(whole[1] - b, 0.0), max(whole[2] - c, 0.0), 1 - d
+        # What lacks the fingerprint may also be everything around an inset.
+        for is_around in (False, True):
+            part, rest = (around, inside) if is_around else (inside, around)
+            observed, expected, variance, area = part
+            if observed >= PART_SHARE * expected:
+                best_part = max(best_part, observed / np.sqrt(variance + 1e-9) - PART_PENALTY)
+            # Each part is judged against the rest, so that a uniformly faint photo has no gap.
+            ratio = min(expected / (rest[1] + 1e-20), 1e6)
+            due = min(rest[0] * ratio, expected)
+            if observed >= GAP_SHARE * due:
+                continue
+            deviation = np.sqrt(variance + rest[2] * ratio**2 + 1e-9)
+            contrast = (rest[0] * ratio - observed) / deviation
+            if contrast > GAP_SHORTFALL:
+                is_bare = observed < BARE_SHARE * due and contrast > BARE_SHORTFALL
+                is_certain |= is_bare or area >= LARGE_AREA
+                if contrast > clearest:
+                    gap, gap_is_around, clearest = n, is_around, contrast
+    return gap if is_certain else -1, gap_is_around, best_part
+
+
+@inlined
+def _within(totals: np.ndarray, top: int, bottom: int, left: int, right: int) -> tuple[float, ...]:
+    def total(n: int) -> float:
+        above = totals[n, top, right] - totals[n, top, left]
+        return totals[n, bottom, right] - totals[n, bottom, left] - above
+
+    return total(0), max(total(1), 0.0), max(total(2), 0.0), total(3)
 
 
 def support_of_copy(evidence: Evidence, pair: NearDuplicate) -> Support:
@@ -119,16 +147,11 @@ def _fading_outward(cells: Blocks) -> Blocks:
 
 @cache
 def _rectangles(shape: tuple[int, int]) -> np.ndarray:
-    """(4, rectangles): top, bottom, left and right."""
+    """(rectangles, 4): top, bottom, left and right."""
     rows, columns = (np.array(np.triu_indices(n + 1, round(SMALLEST_SIDE * ROWS))) for n in shape)
     corners = np.vstack([rows.repeat(columns.shape[1], 1), np.tile(columns, rows.shape[1])])
     areas = (corners[1] - corners[0]) * (corners[3] - corners[2]) / (shape[0] * shape[1])
-    return corners[:, (areas >= SMALLEST_AREA) & (areas <= 1 - SMALLEST_AREA)]
-
-
-def _sums_within(grid: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    totals, (top, bottom, left, right) = cv2.integral(grid), corners
-    return totals[bottom, right] - totals[top, right] - totals[bottom, left] + totals[top, left]
+    return corners.T[(areas >= SMALLEST_AREA) & (areas <= 1 - SMALLEST_AREA)].copy()
 
 
 def _marks(sums: Blocks, lacking: np.ndarray, seen: np.ndarray, turn: int) -> str:

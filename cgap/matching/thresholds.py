@@ -12,6 +12,8 @@ from cgap.matching.transform import TURNS
 
 # A small case goes on to answer `identify`, so it is not given a lower bar.
 FEWEST_COMPARISONS = 100_000
+# A search is slow, so far fewer are allowed for. Each of them counts with all its transforms.
+FEWEST_SEARCHES = 4_000
 HIGHEST_RATE = 0.1
 
 
@@ -47,6 +49,14 @@ class Thresholds:
             for count in (matches, links)
         )
         return cls(match, link, false_match_rate, matches, links)
+
+    def for_each_of(self, tries: int) -> float:
+        """The threshold of a match that is yet to be `raised` for so many transforms."""
+        count = max(self.match_comparisons, FEWEST_SEARCHES, FEWEST_COMPARISONS / tries)
+        return threshold_for(count, self.false_match_rate)
+
+    def for_best_of(self, tries: int) -> float:
+        return raised(self.for_each_of(tries), tries)
 
 
 def threshold_for(comparisons: float, rate: float) -> float:

@@ -80,7 +80,7 @@ def read_window(
             return _window_of(image, exif.model, mode, largest, align)
     except Unreadable:
         picture = read_picture(data)
-        return _window_of(Image.fromarray(picture.luma), picture.exif_model, mode, largest, align)
+        return _window_of(Image.fromarray(picture.luma), picture.exif.model, mode, largest, align)
 
 
 @contextmanager

@@ -84,9 +84,9 @@ def read_heic(data: bytes) -> Picture | None:
         raise Unreadable("damaged or cut short: no part of the picture decodes")
     planes[0] = luma[box.top : box.bottom, box.left : box.right]
     note = f"the file is damaged or cut short: {lost} of {len(tiles)} tiles are missing"
-    model, time = read_exif(container.exif())
-    sample = Window(planes, box, width, height, model)
-    return Picture(luma, sample, model, note if lost else "", time)
+    exif = read_exif(container.exif())
+    sample = Window(planes, box, width, height, exif.model)
+    return Picture(luma, sample, exif, note if lost else "")
 
 
 def _grid(content: bytes) -> tuple[int, int, int]:

@@ -42,12 +42,12 @@ def read_jpeg(data: bytes) -> Picture:
     if note or box.top - first_row > SAMPLE_SIDE:
         box = box._replace(top=0, bottom=box.bottom - box.top)
         rows, first_row = keep_rows(data, box.top, box.bottom)
-    model, time = read_exif(jpeg.exif)
+    exif = read_exif(jpeg.exif)
     planes = _halved_planes(rows, first_row, box)
     if planes is None:
         planes = _planes(rows, first_row, box, "YCbCr")
     planes[0] = luma[box.top : box.bottom, box.left : box.right]
-    return Picture(luma, Window(planes, box, width, height, model), model, note, time)
+    return Picture(luma, Window(planes, box, width, height, exif.model), exif, note)
 
 
 def read_jpeg_window(data: bytes, mode: str, largest: int, align: int) -> Window:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cgap.reading.exif import Exif
 from cgap.reading.window import Window
 
 
@@ -13,6 +14,5 @@ class Picture:
 
     luma: np.ndarray  # (height, width) uint8, C-contiguous
     sample: Window  # YCbCr, with its corner on the 16 px grid
-    exif_model: str = ""
+    exif: Exif
     note: str = ""  # what is wrong with a damaged file
-    exif_time: str = ""  # when it was taken, as "YYYY-MM-DD HH:MM:SS"

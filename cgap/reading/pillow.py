@@ -55,7 +55,7 @@ def open_as_stored(data: bytes, formats: tuple[str, ...]) -> tuple[Image.Image, 
 def picture_of(image: Image.Image, exif: Exif) -> Picture:
     box = sample_box(*image.size)
     sample = Window(planes_in(image, box, "YCbCr"), box, *image.size, exif.model)
-    return Picture(luma_of(image), sample, exif.model, exif_time=exif.time)
+    return Picture(luma_of(image), sample, exif)
 
 
 def luma_of(image: Image.Image) -> np.ndarray:

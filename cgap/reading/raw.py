@@ -79,6 +79,6 @@ def _exif(raw: "rawpy.RawPy", data: bytes) -> Exif:
     starts = (data.find(mark, 0, HEADER_BYTES) for mark in (CR3_TAGS, b"Exif\0\0"))
     blocks = [data[at : at + HEADER_BYTES].partition(b"II*\0") for at in starts if at >= 0]
     found = (read_exif(block) for block in (data, *(mark + rest for _, mark, rest in blocks)))
-    model, time = next((exif for exif in found if exif.model), Exif())
+    model, time, _ = next((exif for exif in found if exif.model), Exif())
     taken = raw.other.timestamp
     return Exif(model, time or (taken.isoformat(" ") if taken.year >= FIRST_YEAR else ""))

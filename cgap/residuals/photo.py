@@ -33,6 +33,7 @@ class Photo:
     exif_model: str = ""
     note: str = ""  # what is wrong with a damaged file
     exif_time: str = ""  # when it was taken, as "YYYY-MM-DD HH:MM:SS"
+    exif_zoom: float = 1.0
 
 
 def failed(path: str, sha256: str, error: Unreadable | NotAssessable, note: str = "") -> Photo:
@@ -62,7 +63,8 @@ def measured(
         return failed(path, sha256, error, picture.note)
     (height, width), traces = picture.luma.shape, processing_traces(picture.sample)
     photo = Photo(path, sha256, width, height, residual, traces, note=picture.note)
-    return replace(photo, exif_model=picture.exif_model, exif_time=picture.exif_time)
+    model, time, zoom = picture.exif
+    return replace(photo, exif_model=model, exif_time=time, exif_zoom=zoom)
 
 
 def measure_clip(stream: BinaryIO, path: str, sha256: str, *, reference: bool = False) -> Photo:

@@ -52,6 +52,13 @@ def resample(plane: np.ndarray, down: Axis, across: Axis) -> np.ndarray:
     return plane
 
 
+def shrunk(plane: np.ndarray, step: float | np.ndarray) -> np.ndarray:
+    """Around its middle, to one value for every `step`, or for so many down and across."""
+    steps = np.broadcast_to(step, 2)
+    lengths = np.rint(plane.shape / steps).astype(int).tolist()
+    return resample(plane, *map(Axis.centred, lengths, plane.shape, steps.tolist()))
+
+
 def nearest(plane: np.ndarray, down: Axis, across: Axis) -> np.ndarray:
     """Zero outside the source, and the source itself where nothing moves."""
     for number, axis in enumerate((down, across)):

@@ -6,8 +6,7 @@ from cgap.index.proposals import ROUGH_SHARE, Screening
 from cgap.matching import fitted
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.predictor import predicted_signal
-from cgap.matching.self_agreement import own_strength
-from cgap.matching.sums import block_products
+from cgap.matching.self_agreement import own_measure
 from cgap.residuals.grid import BLOCK
 from cgap.residuals.quantising import SCALES
 from cgap.verdicts.gallery import Gallery
@@ -25,9 +24,7 @@ TRUST = 0.7
 
 def sensitivity(fingerprint: Fingerprint) -> float:
     """A true photo's score against it, for each unit of that photo's `gain`."""
-    sums = fingerprint.sums
-    energy = block_products(sums.values, sums.values)
-    strength, _ = own_strength(sums, energy, len(fingerprint.counted))
+    sums, (energy, strength, _) = fingerprint.sums, own_measure(fingerprint)
     trust = 1 / (1 + (strength.deviation / fitted.USUAL_CAMERA) ** 2)
     likely = trust * max(strength.value, 0) + (1 - trust) * fitted.USUAL_CAMERA
     return likely * float(sums.signal.mean() / np.sqrt(energy.mean() + 1e-20)) * BLOCK**2

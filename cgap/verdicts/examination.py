@@ -8,13 +8,12 @@ import numpy as np
 from cgap.caching import cached
 from cgap.clustering.clusters import ROUGH_THRESHOLD
 from cgap.clustering.membership import is_established
-from cgap.index.edits import Edit, Search, edited_copies
+from cgap.index.edits import Edit, Hints, Search, edited_copies
 from cgap.index.proposals import Screening, any_scale, same_grid, same_scale, screen
 from cgap.index.shifts import crop_turns
 from cgap.matching.comparison import PLAIN_MARGIN, compare
 from cgap.matching.decision import Decision, Reason, decide
 from cgap.matching.fingerprint import Fingerprint
-from cgap.matching.thresholds import raised
 from cgap.matching.transform import Transform, aligned
 from cgap.residuals.photo import Photo
 from cgap.verdicts.closest import noise_evidence
@@ -24,6 +23,7 @@ from cgap.verdicts.rulings import Ruling, Signal, rule_on
 SHORTLIST_OF_CAMERAS, SHORTLIST_OF_GROUPS = 16, 4
 # A true photo at the threshold has a rough score of about 3.
 ROUGH_FOR_CAMERAS = 1.0
+LIKELIEST = 2
 # A photo that is slightly out of line agrees in part, or faintly.
 MISALIGNED = (Reason.TOO_FAINT, Reason.UNMEASURED, Reason.PATCHY, Reason.PARTIAL)
 
@@ -140,9 +140,13 @@ class Examination:
         """Until it matches. What stays below its threshold is only the best of many chances."""
         known = sorted(self.gallery.known, key=lambda entry: ranking.index(entry.claimants[0]))
         entries = {entry.fingerprint: entry for entry in known}
-        for camera, found in edited_copies(self._seeker, list(entries), edits, self._threshold):
-            signal = Signal(entries[camera], found, decide(found, self._threshold))
-            if found.near_duplicates or found.score >= raised(self._threshold, found.tries):
+        cameras, thresholds = list(entries), self.gallery.thresholds
+        hints = Hints(cameras[:LIKELIEST], self.photo.exif_zoom)
+        finds = edited_copies(self._seeker, cameras, edits, thresholds.for_best_of, hints)
+        for camera, found in finds:
+            decision = decide(found, thresholds.for_each_of(found.tries))
+            signal = Signal(entries[camera], found, decision)
+            if found.near_duplicates or found.score >= thresholds.for_best_of(found.tries):
                 self._signals[signal.entry, found.transform] = signal
             if signal.decision.is_match or signal.copy:
                 return

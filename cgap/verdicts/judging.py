@@ -7,9 +7,9 @@ import numpy as np
 
 from cgap.index.edits import Search
 from cgap.matching.decision import Decision, Reason
-from cgap.matching.thresholds import raised
 from cgap.matching.transform import Transform, swapped
 from cgap.residuals.photo import Photo
+from cgap.residuals.residual import Residual
 from cgap.verdicts.examination import Examination
 from cgap.verdicts.findings import Candidate, Finding
 from cgap.verdicts.gallery import Gallery
@@ -38,7 +38,7 @@ def judge(
     for number, photo in enumerate(photos):
         if photo.residual:
             extra = 0 if extra_evidence is None else extra_evidence[number]
-            found = _finding(next(examinations), extra, candidates)
+            found = finding_of(next(examinations), extra, candidates)
         else:
             why = {"reason": photo.reason, "reason_code": photo.failure}
             found = Finding(photo.path, photo.sha256, photo.failure, **why)  # type: ignore[arg-type]
@@ -46,7 +46,7 @@ def judge(
     return findings
 
 
-def _finding(examination: Examination, extra: np.ndarray | float, candidates: int) -> Finding:
+def finding_of(examination: Examination, extra: np.ndarray | float, candidates: int) -> Finding:
     photo, ruling = examination.photo, _explained(examination)
     assert photo.residual
     signal, turn = ruling.signal, photo.residual.turn
@@ -81,12 +81,13 @@ def _finding(examination: Examination, extra: np.ndarray | float, candidates: in
         pce=pce,
         rotation=rotation,
         pce_references=alone,
-        threshold=round(raised(examination.gallery.thresholds.match, tries) ** 2, 1),
+        threshold=round(examination.gallery.thresholds.for_best_of(tries) ** 2, 1),
         candidates=ranked,
     )
     if not (ruling.camera and signal):
         return finding
-    (scale, left, top), lying = _placement(photo, signal), _from_anchor(photo, signal)
+    lying = _from_anchor(photo, signal)
+    scale, left, top = _placement(photo, lying, signal.entry.anchor.residual)
     return replace(
         finding,
         look="frame",
@@ -133,9 +134,8 @@ def _candidate(photo: Photo, camera: str, signal: Signal | None) -> Candidate:
     return Candidate(camera, pce, 90 * _from_anchor(photo, signal).rotation)
 
 
-def _placement(photo: Photo, signal: Signal) -> tuple[float, int, int]:
+def _placement(photo: Photo, transform: Transform, anchor: Residual) -> tuple[float, int, int]:
     """Its scale, and its top left corner in that reference."""
-    transform, anchor = _from_anchor(photo, signal), signal.entry.anchor.residual
     size = np.divide(swapped((photo.width, photo.height), transform.rotation), transform.scale)
     corner = (swapped(anchor.frame, anchor.turn) - size) / 2 + transform.shift
     left, top = np.floor(corner + 0.01).astype(int).tolist()

@@ -13,7 +13,7 @@ from cgap.residuals.photo import Photo
 from cgap.verdicts.examination import Examination
 from cgap.verdicts.findings import Candidate
 from cgap.verdicts.gallery import Gallery
-from cgap.verdicts.judging import judge
+from cgap.verdicts.judging import finding_of
 
 RADIUS = 20
 MOST_CAMERAS = 20
@@ -28,9 +28,9 @@ class Review(NamedTuple):
 
 def review(photo: Photo, camera: str, gallery: Gallery, search: Search) -> Review:
     """There is no surface if nothing of `camera` could be compared with the photo."""
-    (finding,) = judge([photo], gallery, candidates=MOST_CAMERAS, search=search)
-    found = Review(finding.candidates, finding.support_map)
     (examination,) = Examination.of_each([photo], gallery, search)
+    finding = finding_of(examination, 0, MOST_CAMERAS)
+    found = Review(finding.candidates, finding.support_map)
     if not (signal := examination.against(camera)):
         return found
     fingerprint = signal.entry.fingerprint

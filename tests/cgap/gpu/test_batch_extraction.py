@@ -177,7 +177,7 @@ def test_the_second_decoder_gives_the_picture_of_the_reader(height, subsampling,
     data, decoder = saved(image(noise(211, height)), **options), Decoder(libjpeg)
     (found,), expected = decoder.pictures([decoder.plan(data)]), read_picture(data)
     np.testing.assert_equal(asdict(found), asdict(expected))
-    assert found.exif_model == "Model 1"
+    assert found.exif.model == "Model 1"
 
 
 def test_a_refused_file_goes_back_to_the_cpu_alone(second_decoder):

@@ -26,7 +26,7 @@ def exif(time):
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "HEIF"])
 def test_time_of_taking_is_read(kind):
     data = saved(picture(0, 0).crop((0, 0, 128, 128)), kind, exif=exif("2026:01:02 03:04:05"))
-    assert read_picture(data).exif_time == "2026-01-02 03:04:05"
+    assert read_picture(data).exif.time == "2026-01-02 03:04:05"
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_jpeg_xl_made_from_a_jpeg_keeps_its_tags_and_is_refused_past_the_limit(m
     original = saved(picture(0, 0), exif=exif("2026:01:02 03:04:05"))
     data = bytes(imagecodecs.jpegxl_encode_jpeg(original, usecontainer=True))
     found = read_picture(data)
-    assert (found.exif_model, found.exif_time) == ("X1", "2026-01-02 03:04:05")
+    assert (found.exif.model, found.exif.time) == ("X1", "2026-01-02 03:04:05")
     assert np.abs(found.luma - read_picture(original).luma.astype(int)).mean() < 1
     monkeypatch.setattr(formats, "MAX_PIXELS", 512 * 512 - 1)
     with pytest.raises(Unreadable, match="too large"):
@@ -78,7 +78,7 @@ def test_jpeg_xl_header_gives_the_size(width, height):
 def test_raw_file_is_developed_unturned_in_the_makers_frame():
     found = read_picture(dng(camera(0), 1, margin=8))
     assert found.luma.shape == (512, 512)
-    assert (found.exif_model, found.exif_time) == ("X1", "2026-01-02 03:04:05")
+    assert (found.exif.model, found.exif.time) == ("X1", "2026-01-02 03:04:05")
     assert np.corrcoef(found.luma.ravel(), read_picture(jpeg(0, 1)).luma.ravel())[0, 1] > 0.9
     assert read_picture(dng(camera(0), 1, margin=8, default_crop=False)).luma.shape == (528, 528)
 

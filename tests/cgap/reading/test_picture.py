@@ -73,7 +73,7 @@ def test_one_byte_resolution_tag_does_not_matter():
     exif = b"Exif\0\0II*\0\x08\0\0\0\3\0" + b"".join(struct.pack("<HHI4s", *tag) for tag in tags)
     data = saved(source(), exif=exif + bytes(4))
     assert_shows(read_picture(data), source())
-    assert read_picture(data).exif_model == read_window(data).exif_model == "X1"
+    assert read_picture(data).exif.model == read_window(data).exif_model == "X1"
 
 
 @pytest.mark.parametrize("progressive", [False, True])
@@ -154,7 +154,7 @@ def test_heic_comes_as_coded_whatever_its_boxes_and_exif_say(boxes, tag):
     found, window = read_picture(data), read_window(data)
     left, top, right, bottom = window.box
     assert_shows(found, image)
-    assert found.exif_model == "X1"
+    assert found.exif.model == "X1"
     assert np.abs(window.planes[0] - found.luma[top:bottom, left:right].astype(int)).mean() < 1.5
 
 
