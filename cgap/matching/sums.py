@@ -32,13 +32,16 @@ class Sums(NamedTuple):
     @classmethod
     def of(cls, residual: Residual, transform: Transform, frame: Frame) -> "Sums":
         warp = transform.warp(residual.frame, frame)
-        values = warp.values(_softened(residual, max(transform.scale)))
+        scale = max(transform.scale)
+        values, weight = warp.values(_softened(residual, scale)), weight_of(residual, scale)
+        if weight != 1:
+            values *= np.float32(weight)
         sketch = warp.map(residual.sketch(), SKETCH_STEP).astype(np.float32)
         # Print has more bright than dark detail, whatever it says, so each block's mean goes.
         means = block_means(sketch, BLOCK // SKETCH_STEP)
         sketch -= cv2.resize(means, sketch.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        kept = warp.bandwidth * retention(residual, max(transform.scale))
-        signal = warp.map(predicted_signal(residual), BLOCK) * np.float32(kept)
+        kept = warp.bandwidth * warp.amplitude * retention(residual, scale)
+        signal = warp.map(predicted_signal(residual), BLOCK) * np.float32(kept * weight)
         return cls(
             values,
             sketch,
@@ -59,6 +62,11 @@ class Sums(NamedTuple):
             outs = [None] * len(self) if total is self else total
             total = Sums(*map(operation, total, other, outs))
         return total
+
+
+def weight_of(residual: Residual, scale: float) -> float:
+    """A shrunk copy has lost part of its signal, and would dilute a fingerprint at full weight."""
+    return 1.0 if scale > SHRUNK else retention(residual, scale)
 
 
 def _softened(residual: Residual, scale: float) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from cgap.compiled import inlined, kernel
 from cgap.matching.comparison import Blocks, Evidence, NearDuplicate
 from cgap.matching.shared_content import part_sums
-from cgap.matching.sums import Sums, block_products
+from cgap.matching.sums import Sums, block_products, weight_of
 from cgap.residuals.grid import BLOCK
 
 ROWS, MOST_COLUMNS, PARTS = 12, 24, 4
@@ -115,8 +115,9 @@ def support_of_copy(evidence: Evidence, pair: NearDuplicate) -> Support:
     camera = evidence.fingerprint
     copy = Sums.of(pair.first.residual, evidence.transform, camera.frame)
     original = camera.only([pair.second]).sums
-    products = block_products(copy.values, original.values)
-    due = np.maximum(copy.value_squares, original.value_squares)
+    weight = weight_of(pair.first.residual, max(evidence.transform.scale))
+    products = block_products(copy.values, original.values) / weight
+    due = np.maximum(copy.value_squares / weight**2, original.value_squares)
     cells = _in_cells(evidence, Blocks(products, due, due**2 / BLOCK**2))
     has_noise = cells.predicted > LEAST_NOISE * np.quantile(cells.predicted, 0.75)
     has_noise &= pair.second.residual.scales.all()  # a concealed one keeps too little to tell

@@ -48,6 +48,11 @@ class Warp(NamedTuple):
         """The share of the target's frequencies that the source has."""
         return min(self.down.step, 1) * min(self.across.step, 1)
 
+    @property
+    def amplitude(self) -> float:
+        """What is left of the source's, once the frequencies that the target lacks are gone."""
+        return (max(self.down.step, 1) * max(self.across.step, 1)) ** -0.5
+
     def upright(self, plane: np.ndarray) -> np.ndarray:
         plane = turned(plane, -self.rotation)
         return cv2.flip(plane, 1) if self.mirrored else plane
