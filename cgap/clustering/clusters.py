@@ -21,6 +21,7 @@ from cgap.clustering.membership import (
     may_pair,
     merge,
     rank,
+    with_view,
 )
 from cgap.index import magnifications
 from cgap.index.proposals import Transforms, any_scale, same_grid, screen
@@ -101,7 +102,7 @@ class Clustering:
                 if self._holds((first, second, transform)):
                     found = compare(first, second, transform, tries=magnifications.TRIES)
                     if not found.near_duplicates and may_join(first, second, found, self.threshold):
-                        joined.append(merge(first, second, found, self.round))
+                        joined.append(with_view(merge(first, second, found, self.round), found))
                         self.exchange([first, second], joined[-1:])
             if not joined:
                 return

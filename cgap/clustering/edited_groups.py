@@ -1,11 +1,10 @@
 """Join the groups that are a known camera's photos, all edited alike."""
 
-from dataclasses import replace
 from functools import partial
 from math import ceil
 
 from cgap.clustering.clusters import Clustering
-from cgap.clustering.membership import is_established, may_join, merge
+from cgap.clustering.membership import is_established, may_join, merge, with_view
 from cgap.index.edits import Edit, Effort, Hints, edited_copies
 from cgap.matching.decision import decide
 from cgap.matching.fingerprint import Fingerprint
@@ -35,12 +34,12 @@ def _link(clustering: Clustering, group: Fingerprint, edits: list[Edit]) -> None
     for camera, found in edited_copies(group, cameras, edits, partial(raised, threshold), hints):
         if may_join(group, camera, found, threshold):
             clustering.round += 1
-            clustering.exchange([group, camera], [merge(group, camera, found, clustering.round)])
+            merged = merge(group, camera, found, clustering.round)
+            clustering.exchange([group, camera], [with_view(merged, found)])
             return
         if decide(found, threshold).is_match:
             # It may not become part of the fingerprint, but each of its photos can still match.
-            views = (*camera.views, (group.frame, found.transform))
-            clustering.exchange([camera], [replace(camera, views=views)])
+            clustering.exchange([camera], [with_view(camera, found)])
             return
 
 

@@ -59,11 +59,14 @@ def merge(first: Fingerprint, second: Fingerprint, found: Evidence, round: int) 
     ]
     merged = second.joined(joining, first.size)
     views = [(seen, lying.then(found.transform)) for seen, lying in first.views]
-    if found.tries > 1:
-        views.append((first.frame, found.transform))
     if not views and merged.pooled >= first.pooled:
         return merged
     return replace(merged, pooled=merged.pooled or first.pooled, views=(*second.views, *views))
+
+
+def with_view(camera: Fingerprint, found: Evidence) -> Fingerprint:
+    """Every photo of that shape is then tried at the transform that a search found for a group."""
+    return replace(camera, views=(*camera.views, (found.frame, found.transform)))
 
 
 def rank(fingerprint: Fingerprint) -> tuple[int, bool, int, int]:

@@ -10,19 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from cgap.defaults import CROP_BUDGET
-from cgap.index.drift import drifts
+from cgap.index.drift import Reach, drifts, refined
 from cgap.index.proposals import LEAST_GAIN, Proposal, any_scale, mirror_images, screen
 from cgap.index.radial import MOST_CAMERAS, RadialSearch
 from cgap.index.scales import resized_crops
-from cgap.index.shifts import best_shift, crops
+from cgap.index.shifts import crops
 from cgap.matching.comparison import PLAIN_MARGIN, Evidence, compare
 from cgap.matching.fingerprint import Fingerprint
 from cgap.residuals.grid import Frame
 
 # A search sees part of the frame or of the band, and so about this much of a score.
 SEEN_SHARE = 0.7
-# In pixels. Editors round the middle of a picture either way.
-OFF_CENTRE = np.ones(2)
 MIRROR_SHORTLIST, ROUGH_MIRROR_SCORE, MIRROR_TRIES = 4, 2.0, 2
 # The deep searches of one photo in this many cameras take one unit of the budget.
 CAMERAS_PER_UNIT = 4
@@ -43,6 +41,8 @@ class Edit(StrEnum):
 
 ALWAYS = (Edit.MIRROR, Edit.DRIFT, Edit.ZOOM)
 DEEP = (*ALWAYS, Edit.CROP, Edit.STRAIGHTENING, Edit.LENS)
+# Editors round the middle of a picture either way, and the radial search's steps are coarse.
+REFINEMENTS = {Edit.ZOOM: Reach(2, 1), Edit.STRAIGHTENING: Reach(2, 1, 1)}
 
 
 class Search(NamedTuple):
@@ -132,10 +132,10 @@ def _confirmed(
     proposal: Proposal,
     threshold: Callable[[int], float],
 ) -> Evidence | None:
-    if edit in (Edit.ZOOM, Edit.STRAIGHTENING):
+    if edit in REFINEMENTS:
         if proposal.score < SEEN_SHARE * threshold(proposal.tries):
             return None
-        moved = best_shift(seeker, camera, proposal.transform, OFF_CENTRE)
+        moved = refined(seeker, camera, proposal.transform, REFINEMENTS[edit])
         proposal = moved._replace(tries=moved.tries * proposal.tries)
     if proposal.score < threshold(proposal.tries) - 2 * PLAIN_MARGIN:
         return None

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from cgap.index.drift import FINENESS, Reach, refined
 from cgap.index.proposals import Proposal
-from cgap.index.shifts import best_shift
 from cgap.matching.fingerprint import Fingerprint
 from cgap.matching.transform import TURNS, Transform, swapped
 from cgap.residuals.grid import BLOCK, turned
@@ -23,7 +23,8 @@ LENGTH_STEP = 2.0
 # Of the frame, along the side that limits the crop.
 SMALLEST_CROP = 0.45
 QUICK_SHRINK = 1.12
-FINER_SCALES = np.arange(-2, 3) / 4
+# To just over half a coarse value, and half a step of the scale.
+REFINEMENT = Reach(5, 3)
 CANDIDATES, LEAST_COARSE_SCORE = 3, 4.9
 # Of a bright block's energy. The bars of a screenshot have less in most of their blocks.
 LIVE_ENERGY, LIVE_SHARE = 0.01, 0.5
@@ -54,7 +55,6 @@ class Trial(NamedTuple):
     score: float
     turn: int
     scale: float
-    scale_step: float
     shift: np.ndarray
 
 
@@ -63,15 +63,12 @@ def resized_crops(photo: Fingerprint, camera: Fingerprint) -> Iterator[Proposal]
     # What has been enlarged to the camera's very size was not cut across its frame.
     is_upright = photo.frame == camera.frame and photo.frame.width > photo.frame.height
     trials = list(_coarse_trials(picture, camera, step, (0,) if is_upright else (0, 1)))
-    tries = len(FINER_SCALES) * sum(shifts for _, shifts in trials) // TURNS
+    tries = (2 * REFINEMENT.scale + 1) * sum(shifts for _, shifts in trials) // TURNS
     best = sorted((trial for trial, _ in trials), key=lambda trial: -trial.score)[:CANDIDATES]
     middle = Transform(shift=tuple((-picture.centre).tolist()))
     for trial in (trial for trial in best if trial.score > LEAST_COARSE_SCORE):
-        scales = (trial.scale + trial.scale_step * FINER_SCALES).tolist()
-        shift = tuple(trial.shift.tolist())
-        starts = (middle.then(Transform(trial.turn, (scale, scale), shift)) for scale in scales)
-        found = (best_shift(photo, camera, start, step) for start in starts)
-        yield max(found, key=lambda one: one.score)._replace(tries=tries)
+        start = Transform(trial.turn, (trial.scale, trial.scale), tuple(trial.shift.tolist()))
+        yield refined(photo, camera, middle.then(start), REFINEMENT)._replace(tries=tries)
 
 
 def _coarse_trials(
@@ -89,15 +86,15 @@ def _coarse_trials(
         lengths = np.arange(slack * longest, SMALLEST_CROP * longest, -LENGTH_STEP)
         scales = (size / step).max() / lengths
         planes = _ladder(turned(picture.values, -turn), size / step / scales[:, None])
-        for plane, scale, length in zip(planes, scales.tolist(), lengths.tolist(), strict=True):
+        for plane, scale in zip(planes, scales.tolist(), strict=True):
             reach = np.abs(frame - size / scale) / 2 + (slack - 1) * frame / 2
             own, centre = _padded_spectrum(plane, spectrum.shape), (size / scale / step - 1) / 2
             # The opposite turn is the same spectrum, not conjugated.
             for half_turn, origin in ((0, middle - centre), (2, middle + centre)):
                 surface = plane_of(cv2.mulSpectrums(spectrum, own, 0, None, not half_turn))
                 score, place = _peak(surface, origin, reach / step)
-                facts = turn + half_turn, scale, scale * LENGTH_STEP / length, place * step
-                yield Trial(score, *facts), int((2 * reach + 1).prod())
+                shifts = (2 * FINENESS * reach / camera.frame.step + 1).prod()
+                yield Trial(score, turn + half_turn, scale, place * step), int(shifts)
 
 
 def _ladder(plane: np.ndarray, sizes: np.ndarray) -> Iterator[np.ndarray]:

@@ -27,10 +27,10 @@ def crops(photo: Fingerprint, camera: Fingerprint) -> Iterator[Proposal]:
         room = np.abs(np.subtract(camera.frame, swapped(photo.frame, turn)))
         # With odd room, the middle lies between two pixels.
         middle = Transform(turn, shift=tuple((room % 2 / 2).tolist()))
-        yield best_shift(photo, camera, middle, room / 2)
+        yield _best_shift(photo, camera, middle, room / 2)
 
 
-def best_shift(
+def _best_shift(
     photo: Fingerprint, camera: Fingerprint, start: Transform, reach: np.ndarray
 ) -> Proposal:
     """To the pixel, within `reach` pixels across and down."""

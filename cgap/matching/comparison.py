@@ -43,6 +43,11 @@ class NearDuplicate(NamedTuple):
     second: Member
     is_copy: bool
 
+    @property
+    def is_one_file(self) -> bool:
+        """As when a member is judged against the rest of its own fingerprint."""
+        return bool(self.first.path) and self.first.path == self.second.path
+
 
 class Blocks(NamedTuple):
     """Maps over the fingerprint's blocks, or sums over some of them."""

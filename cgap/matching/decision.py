@@ -98,7 +98,7 @@ def decide(evidence: Evidence, threshold: float) -> Decision:
             return Decision("inconclusive", doubt)
     if _has_part(evidence, threshold):
         return Decision("inconclusive", Reason.PARTIAL)
-    if evidence.near_duplicates:
+    if any(not pair.is_one_file for pair in evidence.near_duplicates):
         return Decision("inconclusive", Reason.SAME_PICTURE)
     if evidence.shares_content or _rests_on_content(evidence):
         return Decision("inconclusive", Reason.SHARED_CONTENT)

@@ -52,8 +52,8 @@ class Thresholds:
 
     def for_each_of(self, tries: int) -> float:
         """The threshold of a match that is yet to be `raised` for so many transforms."""
-        count = max(self.match_comparisons, FEWEST_SEARCHES, FEWEST_COMPARISONS / tries)
-        return threshold_for(count, self.false_match_rate)
+        fewest = (FEWEST_COMPARISONS + FEWEST_SEARCHES * (tries - 1)) / tries
+        return threshold_for(max(self.match_comparisons, fewest), self.false_match_rate)
 
     def for_best_of(self, tries: int) -> float:
         return raised(self.for_each_of(tries), tries)

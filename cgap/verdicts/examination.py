@@ -34,7 +34,9 @@ class Examination:
         self._known, self._unknown = found
         self._seeker, self._threshold = self._known.seeker, gallery.thresholds.match
         self._signals: dict[tuple[Entry, Transform], Signal] = {}
-        self.not_searched: list[Edit] = []  # known once there is a ruling
+        # All the evidence for `closest`, but for its group's and a network's. Weighing it also
+        # scores the leading cameras exactly.
+        self.leads = self.traces + noise_evidence(self._known, gallery, self.traces)
 
     @classmethod
     def of_each(cls, photos: Sequence[Photo], gallery: Gallery, search: Search) -> Iterator[Self]:
@@ -67,29 +69,20 @@ class Examination:
         return self.gallery.trace_model.log_probabilities(self.photo.traces[None])[0]
 
     @cached
-    def leads(self) -> np.ndarray:
-        """(cameras,): all the evidence for `closest`, but for its group's and a network's."""
-        return self.traces + noise_evidence(self._known, self.gallery, self.traces)
-
-    @cached
     def ruling(self) -> Ruling:
-        ranking = self._ranked(self.leads)
-        for found, offset in ((self._known, 0), (self._unknown, len(self.gallery.known))):
-            for query, _ in found.above(self._threshold - PLAIN_MARGIN):
-                self._signal(self.gallery.entries[offset + query.place], query.transform)
+        if not self._is_open:
+            return self._unedited
+        self._search_edits(self._ranked(self.leads), self._edits)
         ruling = self._ruled()
-        is_open = not ruling.signal or ruling.decision.reason in MISALIGNED
-        if not (is_open and self.gallery.known):
-            return ruling
-        home = ruling.home
-        done = home.sought if home and is_established(home.fingerprint) else ()
-        edits = [edit for edit in self.search.edits(self._seeker.frame) if edit not in done]
-        self.not_searched = [edit for edit in Edit if edit not in (*done, *edits)]
-        self._search_edits(ranking, edits)
-        ruling = self._ruled()
-        if not ruling.signal and not home and Edit.CROP in self.not_searched and self._may_be_cut():
+        is_unexplained = not ruling.signal and not self._unedited.home
+        if is_unexplained and Edit.CROP in self.not_searched and self._may_be_cut():
             return ruling._replace(decision=Decision("no_match", Reason.NOT_SEARCHED))
         return ruling
+
+    @property
+    def not_searched(self) -> list[Edit]:
+        searched = (*self._sought_for_its_group, *self._edits)
+        return [edit for edit in Edit if edit not in searched] if self.gallery.known else []
 
     def ranking(self, extra: np.ndarray | float = 0.0) -> list[str]:
         """The cameras, likeliest first. `extra` is further evidence for each."""
@@ -117,6 +110,29 @@ class Examination:
         if references.key == signal.evidence.fingerprint.key:
             return signal.evidence.pce
         return compare(self._seeker, references, signal.evidence.transform).pce
+
+    @cached
+    def _unedited(self) -> Ruling:
+        for found, offset in ((self._known, 0), (self._unknown, len(self.gallery.known))):
+            for query, _ in found.above(self._threshold - PLAIN_MARGIN):
+                self._signal(self.gallery.entries[offset + query.place], query.transform)
+        return self._ruled()
+
+    @property
+    def _is_open(self) -> bool:
+        """Whether a search for edits could change the ruling."""
+        decision, signal = self._unedited[:2]
+        return bool(self.gallery.known) and (not signal or decision.reason in MISALIGNED)
+
+    @property
+    def _sought_for_its_group(self) -> Sequence[str]:
+        home = self._unedited.home
+        return home.sought if home and is_established(home.fingerprint) else ()
+
+    @property
+    def _edits(self) -> list[Edit]:
+        allowed = self.search.edits(self._seeker.frame) if self._is_open else ()
+        return [edit for edit in allowed if edit not in self._sought_for_its_group]
 
     def _ranked(self, evidence: np.ndarray) -> list[str]:
         return [self.gallery.cameras[place] for place in np.argsort(-evidence, kind="stable")]

@@ -50,6 +50,7 @@ class Record(NamedTuple):
     note: str = ""
     filter_version: int = 1  # shards before case format 3 name none
     exif_time: str = ""
+    exif_zoom: float = 1.0
 
     @property
     def is_current(self) -> bool:
@@ -75,7 +76,7 @@ def write_shard(case: Case, measured: Iterable[tuple[FileInfo, Photo]]) -> list[
             source = file.path, file.size, file.version if photo.sha256 else "", photo.sha256
             facts = photo.width, photo.height, photo.failure, photo.reason, photo.exif_model
             place = shard, offset, len(residual), len(blob), crc32(blob)
-            later = photo.note, defaults.FILTER_VERSION, photo.exif_time
+            later = photo.note, defaults.FILTER_VERSION, photo.exif_time, photo.exif_zoom
             records.append(Record._make((*source, *facts, *place, *later)))
             offset += len(blob)
     _write_listing(case, shard, records)
@@ -201,4 +202,5 @@ def _photo(record: Record, blob: bytes) -> Photo:
         record.exif_model,
         note=record.note,
         exif_time=record.exif_time,
+        exif_zoom=record.exif_zoom,
     )

@@ -10,7 +10,7 @@ from cgap.errors import CgapError, Unreadable
 from cgap.residuals.photo import Photo, failed
 from cgap.residuals.residual import Residual
 
-FACTS = ("width", "height", "failure", "reason", "exif_model", "exif_time", "note")
+FACTS = ("width", "height", "failure", "reason", "exif_model", "exif_time", "exif_zoom", "note")
 # With this start, a file is a reference like any other: hashed, kept and verified by its content.
 CONCEALED = b"cgap-ref"
 

@@ -72,7 +72,7 @@ def find_leads(
     advance: Callable[[int], None],
 ) -> Generator[Finding, None, None]:
     """Each record's `closest` with the network's say. No edit is sought again."""
-    search = Search(Settings.of(case.manifest()).second_look, (), (), ())
+    search = Search(Settings.of(case.manifest()).second_look, deep=(), slowest=(), always=())
     step = Judging(case, GALLERY, search, (model.files, model.record.weight))
     yield from _each(step.judge, judging_batches(records, runner), runner, advance)
 

@@ -33,7 +33,7 @@ def test_time_of_taking_is_read(kind):
     "time", ["0000:00:00 00:00:00", "    :  :     :  :  ", "soon", "2026:01:02"]
 )
 def test_unset_clock_costs_only_the_time(time):
-    assert read_exif(exif(time)) == ("X1", "")
+    assert read_exif(exif(time)) == ("X1", "", 1)
 
 
 @pytest.mark.parametrize(

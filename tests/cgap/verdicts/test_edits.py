@@ -5,10 +5,12 @@ from functools import cache
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageOps
+from PIL import ExifTags, Image, ImageDraw, ImageOps
 
 from cgap.index.edits import Edit, Effort, Search
-from cgap.matching.fingerprint import Fingerprint
+from cgap.matching.comparison import compare
+from cgap.matching.fingerprint import Fingerprint, Member
+from cgap.matching.transform import Transform
 from cgap.pipeline import compare_photos, triage_photos
 from cgap.residuals.grid import Frame
 from cgap.residuals.photo import measure
@@ -68,6 +70,14 @@ def lens_corrected(image):
     return Image.fromarray(cv2.remap(np.asarray(image), *maps, cv2.INTER_LANCZOS4))
 
 
+def drifted(image, zoom=1.004, shift=(2.3, -1.6)):
+    """As a stabiliser and a change of focus leave it."""
+    matrix = cv2.getRotationMatrix2D((511.5, 383.5), 0, zoom)
+    matrix[:, 2] += shift
+    options = {"flags": cv2.INTER_LANCZOS4, "borderMode": cv2.BORDER_REFLECT}
+    return Image.fromarray(cv2.warpAffine(np.asarray(image), matrix, SIZE, **options))
+
+
 def upright(edit):
     return lambda image: edit(image).rotate(90, expand=True)
 
@@ -78,6 +88,8 @@ def upright(edit):
         (ImageOps.mirror, {"mirrored": True, "rotation": 0}),
         (upright(lambda image: ImageOps.mirror(square(image))), {"mirrored": True, "rotation": 90}),
         (square, {"scale": 640 / 768, "offset_x": 128, "mirrored": False}),
+        (drifted, {"scale": 1.004, "offset_x": 0, "offset_y": 3}),
+        (lambda image: drifted(image).rotate(180), {"scale": 1.004, "rotation": 180}),
         (zoomed, {"scale": 1.37}),
         (upright(lambda image: zoomed(image, 1.08)), {"scale": 1.08, "rotation": 90}),
         (straightened, {"scale": 1, "angle": 1.7}),
@@ -100,6 +112,42 @@ def test_edited_copy_matches_as_it_lies_and_its_twin_does_not(edit, facts):
 def test_search_that_lines_up_a_references_scene_makes_no_match(edit):
     stranger, own = judge([measured(edit(scene(0, model=m))) for m in (1, 5)], gallery())
     assert (stranger.camera, own.camera) == ("", "c5")
+
+
+@pytest.mark.parametrize(("body", "status"), [(0, "confirmed"), (1, "disputed")])
+def test_drifted_reference_is_not_disputed_but_a_drifted_twin_is(body, status):
+    moved = measured(drifted(scene(9, body)), "moved")
+    assert triage_photos([], [*known(), ("c5", moved)])[1].references[-1].status == status
+
+
+def test_lone_reference_that_has_drifted_names_its_group():
+    pool = [measured(scene(10 + n, n // 4), f"p{n}") for n in range(8)]
+    _, grown = triage_photos(pool, [("c5", measured(drifted(scene(0)), "moved"))])
+    paths = sorted(member.path for member in grown.known[0].fingerprint.members)
+    assert paths == ["moved", "p0", "p1", "p2", "p3"]
+
+
+def test_stated_zoom_steers_the_search_and_makes_no_match():
+    def stating(zoom, image):
+        exif = Image.Exif()
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DigitalZoomRatio] = zoom
+        return measure(saved(image, exif=exif))
+
+    own, twin = (zoomed(drifted(scene(10, body), 1), 1.4) for body in (0, 1))
+    pool = [stating(1.403, own), stating(1.2, own), stating(1.403, twin), stating(1.4, scene(10))]
+    findings = judge(pool, gallery(), search=Search(True, (), ()))
+    assert [finding.camera for finding in findings] == ["c5", "", "", "c5"]
+    assert findings[0].scale == pytest.approx(1.4, abs=0.002)
+
+
+def test_shrunk_and_coarse_copies_do_not_dilute_a_fingerprint():
+    def copy(number):
+        return measure(saved(scene(number).resize((640, 480)), quality=75)).residual
+
+    camera, later = gallery().known[0].fingerprint, photo(5, 20, size=SIZE).residual
+    shrunk = Transform(scale=(0.625, 0.625))
+    grown = camera.joined([Member(copy(10 + n), transform=shrunk) for n in range(5)], 5)
+    assert compare(later, grown).score > 0.97 * compare(later, camera).score
 
 
 def test_threshold_rises_with_the_transforms_tried():
@@ -144,7 +192,7 @@ def test_budget_goes_to_the_rarest_sizes_and_its_slowest_search_to_odd_shapes():
     pool = [common] * 50 + [odd, usual, usual, camera.frame]
     assert Effort(10).search(pool, [camera]) == Search(True, {odd, usual}, {odd})
     assert Effort(2).search(pool, [camera]).deep == {odd}
-    assert Effort(2).search(pool, [camera] * 9).edits(odd) == (Edit.MIRROR, Edit.ZOOM)
+    assert Effort(2).search(pool, [camera] * 9).edits(odd) == (Edit.MIRROR, Edit.DRIFT, Edit.ZOOM)
 
 
 def pasted(image, box):
