@@ -8,7 +8,7 @@ import numpy as np
 
 from cgap.matching import fitted
 from cgap.matching.bands import Bands
-from cgap.matching.comparison import LEAST_SCORE, Evidence
+from cgap.matching.comparison import LEAST_SCORE, Evidence, compare
 from cgap.matching.echoes import Artefact
 from cgap.matching.self_agreement import halves
 from cgap.matching.support import assess_support
@@ -91,8 +91,7 @@ def decide(evidence: Evidence, threshold: float) -> Decision:
     if evidence.score >= threshold:
         doubt = _doubt(evidence, threshold)
         if not doubt:
-            is_partial = assess_support(evidence).is_partial
-            return Decision("match", Reason.PARTIAL_MATCH if is_partial else Reason.MATCH)
+            return _match(evidence)
         may_be_a_part = doubt == Reason.PATCHY or not beyond_same_model(evidence)
         if not (may_be_a_part and _has_part(evidence, threshold)):
             return Decision("inconclusive", doubt)
@@ -135,8 +134,7 @@ def _doubt(evidence: Evidence, threshold: float) -> Reason | None:
     own = halves(evidence.fingerprint).bands
     if band := _missing_band(evidence.bands, evidence.share) or _missing_band(own, 1):
         return band
-    sharp_parts = map(evidence.sharpest, SHARP_PARTS)
-    if any(_lacks(evidence, part) for part in sharp_parts):
+    if _sharp_parts_lack(evidence, PART_SHORTFALL):
         return Reason.BLURRED_ONLY
     if not beyond_same_model(evidence):
         return Reason.TOO_FAINT if evidence.is_measured else Reason.UNMEASURED
@@ -166,11 +164,26 @@ def _may_explain(artefact: Artefact, score: float) -> bool:
     return rest < max(ABOVE_NON_UNIQUE * hypot(1, artefact.deviation), score / 2)
 
 
-def _lacks(evidence: Evidence, part: np.ndarray) -> bool:
-    """Whether these blocks clearly hold less than a sensor's would, given the whole."""
+def _match(evidence: Evidence) -> Decision:
+    if not assess_support(evidence).is_partial:
+        return Decision("match", Reason.MATCH)
+    # A pasted subject and portrait mode leave the same gap. The camera's own photos tell which.
+    assert evidence.photo
+    both = halves(evidence.fingerprint).halves or halves(evidence.photo).halves
+    own = compare(both[0], both[1]) if both else None
+    if not (own and own.blocks):
+        return Decision("inconclusive", Reason.PARTIAL)
+    if assess_support(own).is_partial or all(_sharp_parts_lack(one, 0) for one in (evidence, own)):
+        return Decision("inconclusive", Reason.BLURRED_ONLY)
+    return Decision("match", Reason.PARTIAL_MATCH)
+
+
+def _sharp_parts_lack(evidence: Evidence, margin: float) -> bool:
+    """Whether they hold less than a sensor's would, given the whole, by so many deviations."""
     assert evidence.blocks
-    observed, predicted = evidence.blocks.total(part)
-    return observed + PART_SHORTFALL < fitted.DETAIL_SHARE * predicted * evidence.share
+    parts = (evidence.blocks.total(evidence.sharpest(share)) for share in SHARP_PARTS)
+    least = fitted.DETAIL_SHARE * evidence.share
+    return any(observed + margin < least * predicted for observed, predicted in parts)
 
 
 def _rests_on_content(evidence: Evidence) -> bool:

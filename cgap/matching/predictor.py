@@ -19,6 +19,8 @@ SHRUNK = 0.9
 HARMLESS_STEP, HARMLESS_STEP_IF_SHRUNK = 3.5, 2.0
 # A second body's score must stay clear of a true one even if nothing was lost after all.
 LEAST_RETENTION = 0.45
+# A codec leaves no steps to measure.
+CLIP_RETENTION = 0.7
 
 
 class Strength(NamedTuple):
@@ -51,6 +53,8 @@ def predicted_signal(residual: Residual) -> np.ndarray:
 
 def retention(residual: Residual, scale: float) -> float:
     """What compression leaves of the signal. A shrunk copy has least noise to carry it through."""
+    if residual.is_clip:
+        return CLIP_RETENTION
     if scale > SHRUNK and max(residual.frame.step) >= HIGH_BAND_STEP:
         return 1.0
     harmless = HARMLESS_STEP if scale > SHRUNK else HARMLESS_STEP_IF_SHRUNK

@@ -14,10 +14,12 @@ from cgap.residuals.filter import Filtered, local_spectral_filter
 from cgap.residuals.grid import Frame, block_means
 from cgap.residuals.registration import TILE, Anchor, Pose
 from cgap.residuals.residual import Residual, frame_of, on_grid
-from cgap.residuals.spectrum import whiten
+from cgap.residuals.spectrum import HALF_FREQUENCY, whiten
 
 # What a camera spends on a photo. Frames hold no more noise than their bits can code.
 PHOTO_BITS_PER_PIXEL = 2
+# In cycles a pixel. A codec keeps little of the noise above it.
+CODED_FREQUENCY = 0.25
 TRIAL_FRAMES, FEWEST_MOVED, MOST_REGISTERED = 6, 2, 20
 # The predictor reads a block's signal off its energy, to a power of 1.25. With its energy raised
 # to this power of their number, frames are expected to score as that many photos would.
@@ -38,10 +40,11 @@ def clip_residual(frames: Iterable[VideoFrame], *, fine: bool = False) -> Residu
     first, exposures = _usable(frames)
     frame, _ = frame_of(first)
     plane, filtered = _mean(_registered(exposures, frame))
-    whitened = whiten(filtered.values, frame.step)
+    across, down = (step * CODED_FREQUENCY / HALF_FREQUENCY for step in frame.step)
+    whitened = whiten(filtered.values, (across, down))
     # Removing a tile would start again from one frame. Whitening has cleared its frequencies.
-    down, across = map(np.zeros_like, whitened.line_scores)
-    unrepeated = whitened._replace(line_scores=(down, across))
+    rows, columns = map(np.zeros_like, whitened.line_scores)
+    unrepeated = whitened._replace(line_scores=(rows, columns))
     residual = Residual.assemble(first, plane, filtered, unrepeated, fine=fine)
     return replace(residual, is_clip=True)
 

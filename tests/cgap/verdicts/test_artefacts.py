@@ -63,6 +63,18 @@ def test_other_bodies_neither_match_nor_mix(kind, references):
         assert gallery.cautions == {"0": reason}
 
 
+@pytest.mark.parametrize("references", [1, 5])
+@pytest.mark.parametrize(("seed", "amplitude"), [(1, 0.33), (2, 1.6)])
+def test_portrait_noise_makes_no_partial_match(seed, amplitude, references):
+    model = CameraModel(seed, SIZE, 0.003, artefact=PortraitMode(amplitude))
+    findings = judge(
+        [shot(model, body, 151) for body in (1, 2, 3)],
+        triage_photos([], known(model, references))[1],
+    )
+    assert_safe(findings)
+    assert {"blurred_only", "partial"} & {finding.reason_code for finding in findings}
+
+
 @pytest.mark.parametrize(
     ("size", "artefact"), [(SIZE, TiledGrain(1.5)), (THIRD, EchoingGrain(0.25, COPIES))]
 )
