@@ -57,7 +57,11 @@ def export(
         typer.Option(metavar="NAME", help="A group such as g3, known or not; may be repeated."),
     ] = None,
     with_references: Annotated[
-        bool, typer.Option("--with-references", help="Include the reference photos themselves.")
+        bool,
+        typer.Option(
+            "--with-references",
+            help="Include the reference photos themselves; in .npy or .png, traces of them.",
+        ),
     ] = False,
 ) -> None:
     """Save cameras' fingerprints for `cgap triage --fingerprints` in another case."""

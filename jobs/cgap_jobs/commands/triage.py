@@ -15,7 +15,7 @@ def triage(
     pool: Annotated[
         list[str],
         typer.Argument(
-            metavar="POOL...", help="Files, folders, ZIP or TAR archives, or s3:// prefixes."
+            metavar="POOL...", help="Files, folders, archives, documents or s3:// prefixes."
         ),
     ],
     out: Annotated[str, typer.Option(metavar="CASE", help="The case folder to make or add to.")],

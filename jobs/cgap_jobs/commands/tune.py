@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import cgap_jobs
-from cgap_jobs.commands.options import CaseArgument, RayOption
+from cgap_jobs.commands.options import CaseArgument
 from cgap_jobs.commands.summary import print_summary
 from cgap_jobs.commands.train import (
     DeviceOption,
@@ -27,7 +27,9 @@ def tune(
     steps: StepsOption = None,
     seed: SeedOption = 0,
     state: StateOption = None,
-    ray: RayOption = "auto",
+    ray: Annotated[
+        str, typer.Option(metavar="auto|local|ADDRESS", help="Where the trials run.")
+    ] = "auto",
 ) -> None:
     """Search for the best network, then refresh `closest`. Run it again to resume."""
     options = cgap_jobs.TrainingOptions(preset, device, steps=steps, seed=seed, state=state)
