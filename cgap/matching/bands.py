@@ -61,5 +61,5 @@ def _whole_and_streaks(a: np.ndarray, b: np.ndarray, kept: np.ndarray) -> tuple[
                 value = own[x] * weights[x]
                 in_place += value * middle[x]
                 beside += value * (left[x] + right[x] - above[x] - below[x])
-            whole, streaks = whole + in_place, streaks + beside / 2
+            whole, streaks = whole + float(in_place), streaks + float(beside) / 2
     return whole, streaks
